@@ -1,0 +1,1 @@
+"""Property-based fuzzing for LLM chat templates, tokenizers and serving adapters."""

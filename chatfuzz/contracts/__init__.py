@@ -1,0 +1,1 @@
+"""What a family declares, and the files that hold it."""

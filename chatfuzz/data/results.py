@@ -1,0 +1,127 @@
+"""What a run found. These models are also the `--json` format."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Severity = Literal["error", "warning"]
+
+
+class Side(BaseModel):
+    """One prompt, as text and, where there is a tokenizer, as IDs and tokens."""
+
+    label: str
+    text: str | None = None
+    ids: list[int] | None = None
+    tokens: list[str] | None = None
+    """The decoded text of each ID."""
+    special: list[int] = []
+    """Positions in `ids` that hold control tokens."""
+
+
+class Evidence(BaseModel):
+    """The prompt of a finding's minimal case, and what it should have been where that is known."""
+
+    actual: Side
+    expected: Side | None = None
+    char: int | None = None
+    """The first differing character, or else the place of the damage, in `actual.text`."""
+    token: int | None = None
+    """The same position in `actual.ids`."""
+
+
+class Finding(BaseModel):
+    """One root cause, with its minimal case."""
+
+    id: str
+    property: str
+    severity: Severity
+    known: bool = False
+    message: str
+    """What is wrong."""
+    why: str = ""
+    """What it breaks: the property's docstring."""
+    case: dict[str, Any]
+    field: str = ""
+    damage: str = ""
+    features: list[str] = []
+    path: str = "reference"
+    reason: str | None = None
+    """Why a known finding is tolerated."""
+    returned: bool = False
+    """A regression marked as fixed fails again."""
+    count: int = 1
+    """How many cases showed it."""
+    seed: int | None = None
+    evidence: Evidence | None = None
+    reproduce: list[str] = []
+    """The arguments of a command that shows it again."""
+
+
+class Tally(BaseModel):
+    """How one property fared. One that never applied has `not_run` set, and has not passed."""
+
+    checked: int = 0
+    violated: int = 0
+    not_applicable: int = 0
+    not_run: str | None = None
+
+
+class Problem(BaseModel):
+    """A failure of the gate that no case is to blame for."""
+
+    kind: Literal["lock", "snapshot", "regression"]
+    name: str
+    """The artifact, snapshot or regression id."""
+    message: str
+    evidence: Evidence | None = None
+
+
+class Coverage(BaseModel):
+    """Which branches of the template the cases reached."""
+
+    reached: int
+    total: int
+    unreached: list[tuple[int, str]] = []
+    """Line numbers, each with its source text."""
+
+
+class TargetResult(BaseModel):
+    source: str
+    family: str | None = None
+    error: str | None = None
+    cases: int = 0
+    seed: int | None = None
+    properties: dict[str, Tally] = {}
+    findings: list[Finding] = []
+    problems: list[Problem] = []
+    capabilities: dict[str, str] = {}
+    """What the contract declares or the template refuses on purpose."""
+    transitions: dict[str, int] = {}
+    """Cases by pair of neighbours, such as `user>assistant`; the last role is paired with the mode."""
+    coverage: Coverage | None = None
+    notes: list[str] = []
+    """Things to know that fail nothing: ambiguous inference, a changed library version."""
+
+    def failing(self, strict: bool = False) -> list[Finding]:
+        return [f for f in self.findings if not f.known and (strict or f.severity == "error")]
+
+    def failed(self, strict: bool = False) -> bool:
+        return bool(self.problems or self.failing(strict))
+
+
+class Report(BaseModel):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    strict: bool = False
+    versions: dict[str, str] = {}
+    targets: list[TargetResult] = []
+
+    @property
+    def exit_status(self) -> int:
+        if any(target.error for target in self.targets):
+            return 2
+        return int(any(target.failed(self.strict) for target in self.targets))

@@ -1,0 +1,1 @@
+"""Streams cases through properties, and reduces what fails."""

@@ -1,0 +1,1 @@
+"""Contracts learnt by probing a template and its tokenizer."""

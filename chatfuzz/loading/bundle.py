@@ -1,0 +1,37 @@
+"""A template, a tokenizer and their configs, as loaded from a source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+STAND_INS = {"bos_token": "<|chatfuzz_bos|>", "eos_token": "<|chatfuzz_eos|>"}
+"""What a template gets for its special tokens when no tokenizer or config names them."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    source: str
+    templates: dict[str, str]
+    """By name. A single template is called `default`."""
+    special_tokens: dict[str, str] = field(default_factory=lambda: dict(STAND_INS))
+    tokenizer: PreTrainedTokenizerBase | None = None
+    repository: str | None = None
+    revision: str | None = None
+    """The Hub commit that the files came from."""
+    files: dict[str, Path] = field(default_factory=dict)
+    """Every artifact that was read, by a name that does not depend on the machine."""
+    template_copies: dict[str, str] = field(default_factory=dict)
+    """The default template as each file of the source stores it, by file name."""
+    stop_ids: frozenset[int] | None = None
+    """The IDs that end generation, where the source states them."""
+    encoders: dict[str, Callable[[str], list[int]]] = field(default_factory=dict)
+    """Other loaders of the same vocabulary, by name. None of them adds special tokens."""
+
+    def with_template(self, template: str) -> Bundle:
+        return replace(self, templates={"default": template}, template_copies={})

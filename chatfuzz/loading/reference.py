@@ -1,0 +1,132 @@
+"""The reference: the installed transformers' own `apply_chat_template`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import jinja2
+
+from chatfuzz.data.case import Case
+from chatfuzz.loading.bundle import Bundle
+from chatfuzz.loading.clock import FROZEN, frozen_clock
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+FailureKind = Literal["refused", "rejected", "crashed", "syntax", "runaway"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a case gave no prompt.
+
+    `refused` is the template's own `raise_exception`; `rejected` is transformers turning the request down.
+    """
+
+    kind: FailureKind
+    error: str
+    """The exception's type."""
+    message: str
+    line: int | None = None
+    """The template's line, where it is known."""
+
+
+class Reference:
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self._host = bundle.tokenizer if bundle.tokenizer is not None else _empty_tokenizer()
+        self.reads_clock = any("strftime_now" in text for text in bundle.templates.values())
+
+    def template_for(self, case: Case) -> str:
+        """The template that transformers chooses for a case."""
+        templates = self.bundle.templates
+        if case.tools is not None and "tool_use" in templates:
+            return templates["tool_use"]
+        return templates["default"]
+
+    def apply(self, case: Case, *, now: datetime = FROZEN, **options: Any) -> Any:
+        """`apply_chat_template` with further options. Returns a Failure instead of raising."""
+        arguments = self._arguments(case) | options
+        return self._guarded(now, lambda: self._host.apply_chat_template(case.messages, **arguments))
+
+    def render(self, case: Case, *, now: datetime = FROZEN) -> str | Failure:
+        outcome: str | Failure = self.apply(case, now=now, tokenize=False)
+        return outcome
+
+    def render_keeping_nulls(self, case: Case) -> str | Failure:
+        """Render as transformers 4 and some servers do: null values reach the template."""
+        from transformers.utils.chat_template_utils import render_jinja_template
+
+        arguments = self._arguments(case)
+        outcome: str | Failure = self._guarded(
+            FROZEN, lambda: render_jinja_template([case.messages], **arguments)[0][0]
+        )
+        return outcome
+
+    def direct_ids(self, case: Case, **options: Any) -> list[int] | Failure:
+        outcome: list[int] | Failure = self.apply(case, tokenize=True, return_dict=False, **options)
+        return outcome
+
+    def encode(self, text: str, *, add_special_tokens: bool = False, **options: Any) -> list[int]:
+        ids: list[int] = self._host.encode(text, add_special_tokens=add_special_tokens, **options)
+        return ids
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._host.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+    @cached_property
+    def control_tokens(self) -> dict[int, str]:
+        """The added tokens, by ID. Runs of white space are added tokens in some vocabularies, but are text."""
+        added = self._host.added_tokens_decoder
+        return {number: token.content for number, token in added.items() if token.content.strip()}
+
+    def _arguments(self, case: Case) -> dict[str, Any]:
+        return {
+            **self.bundle.special_tokens,
+            **case.chat_template_kwargs,
+            "chat_template": self.template_for(case),
+            "tools": case.tools,
+            "documents": case.documents,
+            "add_generation_prompt": case.add_generation_prompt,
+            "continue_final_message": case.continue_final_message,
+        }
+
+    def _guarded(self, now: datetime, call: Any) -> Any:
+        try:
+            if not self.reads_clock:
+                return call()
+            with frozen_clock(now):
+                return call()
+        except Exception as error:
+            return _failure(error)
+
+
+def _failure(error: Exception) -> Failure:
+    name = type(error).__name__
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        return Failure("syntax", name, error.message or "", error.lineno)
+    if isinstance(error, RecursionError | MemoryError):
+        return Failure("runaway", name, str(error))
+    line = None
+    frame = error.__traceback__
+    while frame is not None:
+        if frame.tb_frame.f_code.co_filename == "<template>":
+            line = frame.tb_lineno
+        frame = frame.tb_next
+    if type(error) is jinja2.TemplateError:
+        return Failure("refused", name, str(error), line)
+    if line is None and isinstance(error, ValueError):
+        return Failure("rejected", name, str(error))
+    return Failure("crashed", name, str(error), line)
+
+
+@cache
+def _empty_tokenizer() -> PreTrainedTokenizerBase:
+    """`apply_chat_template` is a tokenizer's method, so a bare template needs one to call it on."""
+    from tokenizers import Tokenizer, models
+    from transformers import PreTrainedTokenizerFast
+
+    return PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE()))

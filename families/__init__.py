@@ -1,0 +1,1 @@
+"""The bundled families and base contracts."""

@@ -1,0 +1,1 @@
+"""The invariants, one topic a file."""
