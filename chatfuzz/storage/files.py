@@ -1,0 +1,130 @@
+"""Atomic writes, and the versioned JSON that every stored format shares."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from chatfuzz.data.errors import StorageError
+from chatfuzz.data.visible import readable_json
+
+FORMAT = 1
+STATE = ".chatfuzz"
+"""The git-ignored folder for what is not committed."""
+
+_REMEDY = "Correct the file, restore it from version control, or delete it."
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    """A misspelt key in a stored file is an error, and never silently dropped."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Stored(Strict):
+    format: Literal[1] = 1
+
+
+def dumps(value: Any, indent: int | None = 2) -> str:
+    """JSON that a person can read. Keys keep their order, because templates can see it."""
+    return readable_json(json.dumps(value, ensure_ascii=False, indent=indent))
+
+
+def sha256(data: str | bytes) -> str:
+    return hashlib.sha256(
+        data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
+    ).hexdigest()
+
+
+@contextmanager
+def reporting(path: Path, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"{path}: cannot {verb} it: {error.strerror or error}. "
+            "Check the path, its permissions and the free space."
+        ) from error
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """A reader, or a kill at any moment, finds the whole old file or the whole new one."""
+    with reporting(path, "write"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
+        try:
+            with draft.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_model(path: Path, model: BaseModel) -> None:
+    write_bytes(path, f"{dumps(model.model_dump())}\n".encode())
+
+
+def remove(path: Path) -> None:
+    with reporting(path, "delete"):
+        path.unlink(missing_ok=True)
+
+
+def read_json(path: Path) -> Any:
+    with reporting(path, "read"):
+        data = path.read_bytes()
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise StorageError(f"{path}: it is not valid JSON: {error}. {_REMEDY}") from error
+
+
+def parse(path: Path, data: Any, model: type[Model], key: str = "format") -> Model:
+    """Validate the content of `path`, whose version stands under `key`."""
+    version = data.get(key) if isinstance(data, dict) else None
+    if type(version) is not int:
+        raise StorageError(f'{path}: it has no "{key}" number, so chatfuzz did not write it. {_REMEDY}')
+    if version > FORMAT:
+        raise StorageError(
+            f"{path}: it has the newer format {version}, and this chatfuzz reads format {FORMAT}. "
+            "Upgrade chatfuzz."
+        )
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(str(part) for part in first["loc"]) or "content"
+        raise StorageError(f"{path}: {where}: {first['msg']}. {_REMEDY}") from error
+
+
+def read_model(path: Path, model: type[Model]) -> Model:
+    return parse(path, read_json(path), model)
+
+
+def json_files(folder: Path, pattern: str = "*.json") -> list[Path]:
+    """Hidden files are left out: editors and archivers put their own beside ours."""
+    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """One process at a time changes what `folder` stores. The system frees the lock of one that dies."""
+    from filelock import FileLock
+
+    state = folder / STATE
+    if not (state / ".gitignore").exists():
+        write_bytes(state / ".gitignore", b"*\n")
+    with reporting(state / "mutex", "lock"):
+        held = FileLock(state / "mutex").acquire(poll_interval=0.005)
+    with held:
+        yield

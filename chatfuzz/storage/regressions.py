@@ -1,0 +1,73 @@
+"""Promoted findings: `regressions/FAMILY/ID.json`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import field_validator
+
+from chatfuzz.data.errors import StorageError
+from chatfuzz.data.results import Finding, Severity
+from chatfuzz.data.visible import quoted
+from chatfuzz.storage.files import Stored, json_files, read_model, write_model
+from chatfuzz.storage.project import Project, check_name
+
+Status = Literal["open", "fixed"]
+
+
+class Regression(Stored):
+    id: str
+    family: str
+    status: Status
+    """An `open` one must still fail, and a `fixed` one must pass."""
+    reason: str
+    resolution: str | None = None
+    """The reason given when an open one was marked as fixed."""
+    property: str
+    severity: Severity
+    field: str = ""
+    damage: str = ""
+    features: list[str] = []
+    path: str = "reference"
+    message: str
+    case: dict[str, Any]
+
+    @field_validator("case")
+    @classmethod
+    def _has_messages(cls, case: dict[str, Any]) -> dict[str, Any]:
+        messages = case.get("messages")
+        if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
+            raise ValueError('"messages" must be a list of objects')
+        return case
+
+    @classmethod
+    def of(cls, finding: Finding, family: str, status: Status, reason: str) -> Regression:
+        shared = finding.model_dump(include=set(cls.model_fields) - {"reason"})
+        return cls(**shared, family=family, status=status, reason=reason)
+
+
+def regression_path(project: Project, family: str, id: str) -> Path:
+    return project.regressions_dir / check_name(family) / f"{check_name(id, 'finding id')}.json"
+
+
+def read_regression(path: Path) -> Regression:
+    regression = read_model(path, Regression)
+    if (regression.family, regression.id) != (path.parent.name, path.stem):
+        raise StorageError(
+            f"{path}: it holds {quoted(regression.id)} of the family {quoted(regression.family)}, which is "
+            'not what its path says. Move it to regressions/FAMILY/ID.json, or correct "family" and "id".'
+        )
+    return regression
+
+
+def read_regressions(project: Project, family: str | None = None) -> list[Regression]:
+    """A family's regressions by id, or those of every family."""
+    folder = "*" if family is None else check_name(family)
+    return [read_regression(path) for path in json_files(project.regressions_dir, f"{folder}/*.json")]
+
+
+def write_regression(project: Project, regression: Regression) -> Path:
+    path = regression_path(project, regression.family, regression.id)
+    write_model(path, regression)
+    return path
