@@ -2,10 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
-from chatfuzz.data.case import Case
+from chatfuzz.data.case import Case, Json
+
+Conversion = Literal[
+    "tool_key_order",
+    "tool_defaults",
+    "developer_as_system",
+    "system_first",
+    "join_parts",
+    "text_as_parts",
+    "null_content",
+    "parse_arguments",
+    "reasoning_field",
+    "empty_lists",
+    "merge_consecutive",
+]
+"""The rewritings of a request that an adapter may declare. The list is closed, and none of them loses text."""
 
 
 @dataclass(frozen=True)
@@ -20,13 +36,59 @@ class Reply:
 class Adapter(Protocol):
     """Builds a prompt from a case as a user's gateway or a server does."""
 
+    label: str
+    """The spec without credentials: safe to print and to store."""
+    conversions: frozenset[Conversion] = frozenset()
+    """What it is documented to do to a request before rendering."""
+
+    def equivalent(self, case: Case) -> Case | None:
+        """The case that the reference must get to be asked the same thing; None if the adapter cannot be."""
+        return case
+
     def serve(self, case: Case) -> Reply:
         """Raises ServingError if the adapter cannot be reached; any other failure is a refusal."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release connections."""
+        return
+
+
+@dataclass(frozen=True)
+class Output:
+    """An assistant turn as a model would generate it."""
+
+    request: Case
+    """What the model was asked."""
+    prompt: str
+    text: str
+    """What follows the prompt, without the token that stops generation."""
+    stop: str = ""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """What a parser made of an output."""
+
+    content: str = ""
+    reasoning: str = ""
+    calls: tuple[tuple[str, Json], ...] = ()
+    """Each call's name and arguments. Arguments that are not JSON stay a string."""
+    error: str | None = None
 
 
 class Parser(Protocol):
     """Turns a model's raw output back into a message."""
 
-    def close(self) -> None: ...
+    label: str
+    """The spec without credentials: safe to print and to store."""
+
+    def parse(self, output: Output) -> Parsed | None:
+        """None if this output cannot be put to the parser. Raises ServingError if it cannot be reached."""
+
+    def stream(self, output: Output, cuts: Sequence[float]) -> Parsed | None:
+        """Parse piece by piece, cutting at these fractions of the output. None if the parser does not stream."""
+        return None
+
+    def close(self) -> None:
+        """Release connections."""
+        return

@@ -1,0 +1,114 @@
+"""A user's own function as an adapter or a parser."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from chatfuzz.data.case import Case
+from chatfuzz.data.errors import ServingError
+from chatfuzz.data.serving import Adapter, Output, Parsed, Parser, Reply
+from chatfuzz.loading.clock import frozen_clock
+from chatfuzz.serving.messages import describe, parsed_from, pieces
+
+
+class _Function:
+    def __init__(self, label: str, function: Callable[..., Any]) -> None:
+        self.label = label
+        self._function = function
+        # One loop serves every call, because an async client is bound to the loop that first used it.
+        self._runner = asyncio.Runner()
+        self._signature = inspect.signature(function)
+
+    def _require(self, expected: str, **keywords: object) -> None:
+        try:
+            self._signature.bind(None, **keywords)
+        except TypeError as error:
+            raise ServingError(f"{self.label} cannot be called with {expected}: {error}.") from None
+
+    def _call(self, argument: object, **keywords: object) -> Any:
+        with frozen_clock():
+            result = self._function(argument, **keywords)
+            return self._runner.run(result) if inspect.iscoroutine(result) else result
+
+    def close(self) -> None:
+        self._runner.close()
+
+
+class FunctionAdapter(_Function, Adapter):
+    """Takes the case as a dict and returns token IDs or prompt text. An exception is a refusal."""
+
+    def __init__(self, label: str, function: Callable[..., Any]) -> None:
+        super().__init__(label, function)
+        self._require("the request as its one argument")
+
+    def serve(self, case: Case) -> Reply:
+        try:
+            result = self._call(case.to_dict())
+        except ServingError:
+            raise
+        except (Exception, SystemExit) as error:
+            return Reply(refusal=describe(error))
+        if isinstance(result, str):
+            return Reply(text=result)
+        try:
+            return Reply(ids=_ids(result))
+        except (TypeError, KeyError):
+            raise ServingError(
+                f"{self.label} returned a {type(result).__name__} that is neither prompt text nor one "
+                "sequence of token IDs. Return one of those, or raise to refuse the request."
+            ) from None
+
+
+def _ids(result: Any) -> list[int]:
+    if isinstance(result, Mapping):
+        result = result["input_ids"]
+    result = getattr(result, "ids", result)
+    if hasattr(result, "tolist"):
+        result = result.tolist()
+    if not isinstance(result, list | tuple):
+        raise TypeError
+    if len(result) == 1 and not hasattr(result[0], "__index__") and not isinstance(result[0], str):
+        return _ids(result[0])
+    return list(map(operator.index, result))
+
+
+class FunctionParser(_Function, Parser):
+    """Takes the model's text, or a list of pieces if its first parameter is called `chunks`.
+
+    It also gets `prompt`, `tools` and `request` if it names them, and returns an OpenAI-style message.
+    """
+
+    def __init__(self, label: str, function: Callable[..., Any]) -> None:
+        super().__init__(label, function)
+        names = list(self._signature.parameters)
+        self._streams = names[:1] == ["chunks"]
+        self._wanted = [name for name in names[1:] if name in ("prompt", "tools", "request")]
+        self._require("the text, and `prompt`, `tools` or `request`", **dict.fromkeys(self._wanted))
+
+    def parse(self, output: Output) -> Parsed:
+        return self._parse([output.text] if self._streams else output.text, output)
+
+    def stream(self, output: Output, cuts: Sequence[float]) -> Parsed | None:
+        return self._parse(pieces(output.text, cuts), output) if self._streams else None
+
+    def _parse(self, text: str | list[str], output: Output) -> Parsed:
+        request = output.request.to_dict()
+        context = {"prompt": output.prompt, "tools": request.get("tools"), "request": request}
+        try:
+            message = self._call(text, **{name: context[name] for name in self._wanted})
+        except ServingError:
+            raise
+        except (Exception, SystemExit) as error:
+            return Parsed(error=describe(error))
+        if hasattr(message, "model_dump"):
+            message = message.model_dump()
+        if not isinstance(message, Mapping):
+            raise ServingError(
+                f"{self.label} returned a {type(message).__name__}. Return a message: a dict with "
+                "`content`, and `reasoning_content` and `tool_calls` where there are any."
+            )
+        return parsed_from(dict(message))
