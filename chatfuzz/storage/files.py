@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,9 @@ STATE = ".chatfuzz"
 
 _REMEDY = "Correct the file, restore it from version control, or delete it."
 
+_TOKEN_LIST = re.compile(r'^( *)("(?:ids|tokens|pieces|special)": \[)\n((?:\1  \S.*\n)+)\1\]', re.MULTILINE)
+"""Lists of IDs and tokens read better on one line. No JSON string holds a raw line break."""
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -36,7 +40,13 @@ class Stored(Strict):
 
 def dumps(value: Any, indent: int | None = 2) -> str:
     """JSON that a person can read. Keys keep their order, because templates can see it."""
-    return readable_json(json.dumps(value, ensure_ascii=False, indent=indent))
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return readable_json(_TOKEN_LIST.sub(_one_line, text))
+
+
+def _one_line(match: re.Match[str]) -> str:
+    items = " ".join(line.lstrip(" ") for line in match[3].split("\n")[:-1])
+    return f"{match[1]}{match[2]}{items}]"
 
 
 def sha256(data: str | bytes) -> str:
@@ -71,8 +81,12 @@ def write_bytes(path: Path, data: bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
+def encode(model: BaseModel) -> bytes:
+    return f"{dumps(model.model_dump())}\n".encode()
+
+
 def write_model(path: Path, model: BaseModel) -> None:
-    write_bytes(path, f"{dumps(model.model_dump())}\n".encode())
+    write_bytes(path, encode(model))
 
 
 def remove(path: Path) -> None:
@@ -80,11 +94,14 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def read_json(path: Path) -> Any:
+def read_bytes(path: Path) -> bytes:
     with reporting(path, "read"):
-        data = path.read_bytes()
+        return path.read_bytes()
+
+
+def read_json(path: Path) -> Any:
     try:
-        return json.loads(data)
+        return json.loads(read_bytes(path))
     except (ValueError, RecursionError) as error:
         raise StorageError(f"{path}: it is not valid JSON: {error}. {_REMEDY}") from error
 
@@ -111,7 +128,7 @@ def read_model(path: Path, model: type[Model]) -> Model:
     return parse(path, read_json(path), model)
 
 
-def json_files(folder: Path, pattern: str = "*.json") -> list[Path]:
+def listing(folder: Path, pattern: str = "*.json") -> list[Path]:
     """Hidden files are left out: editors and archivers put their own beside ours."""
     return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
 

@@ -62,7 +62,7 @@ def waiting(project: Project, family: str | None = None) -> list[Waiting]:
     """What waits under a family or a label, or under all of them."""
     folder = "*" if family is None else _folder_name(family)
     found = []
-    for path in files.json_files(project.findings_dir, f"{folder}/*.json"):
+    for path in files.listing(project.findings_dir, f"{folder}/*.json"):
         try:
             found.append(files.read_model(path, Waiting))
         except StorageError:
@@ -200,7 +200,7 @@ def _path(project: Project, family: str, id: str) -> Path:
 def _downloaded(path: Path) -> Iterator[Waiting]:
     in_folder = path.is_dir()
     recognised = False
-    for file in files.json_files(path, "**/*.json") if in_folder else [path]:
+    for file in files.listing(path, "**/*.json") if in_folder else [path]:
         data = files.read_json(file)
         keys = data.keys() if isinstance(data, dict) else set()
         if {"schema", "targets"} <= keys:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from chatfuzz.data.errors import StorageError
 from chatfuzz.data.results import Finding, Severity
 from chatfuzz.data.visible import quoted
-from chatfuzz.storage.files import Stored, json_files, read_model, write_model
+from chatfuzz.storage.files import Stored, listing, read_model, write_model
 from chatfuzz.storage.project import Project, check_name
 
 Status = Literal["open", "fixed"]
@@ -28,7 +28,7 @@ class Regression(Stored):
     severity: Severity
     field: str = ""
     damage: str = ""
-    features: list[str] = []
+    features: list[str] = Field(default_factory=list)
     path: str = "reference"
     message: str
     case: dict[str, Any]
@@ -64,7 +64,7 @@ def read_regression(path: Path) -> Regression:
 def read_regressions(project: Project, family: str | None = None) -> list[Regression]:
     """A family's regressions by id, or those of every family."""
     folder = "*" if family is None else check_name(family)
-    return [read_regression(path) for path in json_files(project.regressions_dir, f"{folder}/*.json")]
+    return [read_regression(path) for path in listing(project.regressions_dir, f"{folder}/*.json")]
 
 
 def write_regression(project: Project, regression: Regression) -> Path:
