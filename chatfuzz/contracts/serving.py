@@ -1,0 +1,36 @@
+"""A family's `[adapter]` and `[parser]` tables."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from chatfuzz.data.serving import Conversion
+
+
+class Connection(BaseModel):
+    """What both tables say about reaching a server."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    model: str | None = None
+    """The served model's name, where the server has several."""
+    key_env: str = Field(default="CHATFUZZ_API_KEY", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    """The environment variable that holds the API key."""
+    timeout: float = Field(default=15, gt=0, le=3600)
+    """Seconds to wait for a server's answer."""
+    retries: int = Field(default=2, ge=0, le=10)
+    """How often a request is sent again after a broken connection, a time-out or a busy server."""
+
+
+class AdapterSettings(Connection):
+    spec: str | None = None
+    """As for `--adapter`."""
+    conversions: list[Conversion] = []
+    """What the adapter does to a request on purpose, besides what its server is documented to do."""
+    validates: bool = False
+    """The adapter must refuse all that the contract refuses, also where the template would render it."""
+
+
+class ParserSettings(Connection):
+    spec: str | None = None
+    """As for `--parser`."""

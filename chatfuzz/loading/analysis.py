@@ -1,0 +1,187 @@
+"""What a template's source says about the inputs that it treats specially. Nothing here runs it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import jinja2
+from jinja2 import nodes
+from jinja2.ext import Extension
+from jinja2.parser import Parser
+
+from chatfuzz.data.case import Json
+
+_SEARCHES = frozenset(
+    "startswith endswith split rsplit replace find rfind index partition rpartition count "
+    "removeprefix removesuffix strip lstrip rstrip trim".split()
+)
+_GIVEN = frozenset(
+    "messages tools documents add_generation_prompt continue_final_message raise_exception strftime_now "
+    "range namespace dict loop caller varargs kwargs self lipsum cycler joiner".split()
+)
+
+
+class GenerationTag(Extension):
+    """Parses transformers' `{% generation %}` block as its body."""
+
+    tags = {"generation"}  # noqa: RUF012 - jinja2 declares it so
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
+
+
+_PARSER = jinja2.Environment(
+    trim_blocks=True, lstrip_blocks=True, extensions=[GenerationTag, "jinja2.ext.loopcontrols"]
+)
+
+
+@dataclass
+class Analysis:
+    searched: set[str] = field(default_factory=set)
+    """Strings that the template looks for inside text."""
+    compared: set[str] = field(default_factory=set)
+    """Strings that it compares whole values with."""
+    numbers: set[int] = field(default_factory=set)
+    """Whole numbers, any of which may be a limit on a length."""
+    variables: dict[str, list[Json]] = field(default_factory=dict)
+    """Names that a caller may pass, each with the constants that it is compared with."""
+    keys: dict[str, list[Json]] = field(default_factory=dict)
+    """Keys that it reads from any object, likewise."""
+
+
+def parse(template: str) -> nodes.Template:
+    return _PARSER.parse(template)
+
+
+@lru_cache(maxsize=8)
+def analyse(*templates: str) -> Analysis:
+    """A template that does not parse adds nothing: rendering it reports the error."""
+    analysis = Analysis()
+    for template in templates:
+        try:
+            _Reader(analysis, parse(template)).read()
+        except (jinja2.TemplateSyntaxError, RecursionError, ValueError):
+            continue
+    return analysis
+
+
+class _Reader:
+    def __init__(self, analysis: Analysis, tree: nodes.Template) -> None:
+        self.analysis = analysis
+        self.nodes: dict[type, list[nodes.Node]] = defaultdict(list)
+        pending: list[nodes.Node] = [tree]
+        while pending:
+            node = pending.pop()
+            self.nodes[type(node)].append(node)
+            pending.extend(node.iter_child_nodes())
+        self.assigned: dict[str, list[nodes.Node]] = defaultdict(list)
+        for assign in self.each(nodes.Assign):
+            self.assigned[_name(assign.target) or ""].append(assign.node)
+        for loop in self.each(nodes.For):
+            self.assigned[_name(loop.target) or ""].append(loop.iter)
+
+    def each(self, kind: type[nodes.Node]) -> Iterable[Json]:
+        return reversed(self.nodes[kind])
+
+    def constants(self, node: nodes.Node, depth: int = 0) -> Iterator[Json]:
+        """The values that an expression may have, as far as literals and assignments tell."""
+        if isinstance(node, nodes.Const):
+            yield node.value
+        elif depth > 3:
+            return
+        elif isinstance(node, nodes.List | nodes.Tuple):
+            for item in node.items:
+                yield from self.constants(item, depth + 1)
+        elif isinstance(node, nodes.Add | nodes.Concat):
+            parts = [next(self.constants(part, depth + 1), None) for part in node.iter_child_nodes()]
+            if all(isinstance(part, str) for part in parts):
+                yield "".join(map(str, parts))
+        elif isinstance(node, nodes.CondExpr) or (isinstance(node, nodes.Filter) and node.name == "default"):
+            options = [node.expr1, node.expr2] if isinstance(node, nodes.CondExpr) else node.args[:1]
+            for option in filter(None, options):
+                yield from self.constants(option, depth + 1)
+        elif name := _name(node):
+            for value in self.assigned.get(name, ())[:8]:
+                yield from self.constants(value, depth + 1)
+
+    def strings(self, node: nodes.Node) -> Iterator[str]:
+        return (value for value in self.constants(node) if isinstance(value, str) and value)
+
+    def read(self) -> None:
+        analysis = self.analysis
+        analysis.numbers.update(c.value for c in self.each(nodes.Const) if type(c.value) is int)
+        self.read_names()
+        for compare in self.each(nodes.Compare):
+            for operand in compare.ops:
+                if operand.op in ("in", "notin") and not isinstance(operand.expr, nodes.List | nodes.Tuple):
+                    analysis.searched.update(self.strings(compare.expr))
+                    for key in filter(str.isidentifier, self.strings(compare.expr)):
+                        analysis.keys.setdefault(key, [])
+                    continue
+                for subject, other in ((compare.expr, operand.expr), (operand.expr, compare.expr)):
+                    if not isinstance(subject, nodes.Const):
+                        analysis.compared.update(self.strings(other))
+                        self.note_values(subject, other)
+        for call in self.each(nodes.Call):
+            if isinstance(call.node, nodes.Getattr) and call.args:
+                if call.node.attr in _SEARCHES:
+                    analysis.searched.update(self.strings(call.args[0]))
+        for applied in self.each(nodes.Filter):
+            if applied.name in _SEARCHES and applied.args:
+                analysis.searched.update(self.strings(applied.args[0]))
+
+    def read_names(self) -> None:
+        names = list(self.each(nodes.Name))
+        bound = {name.name for name in names if name.ctx != "load"}
+        bound.update(macro.name for macro in self.each(nodes.Macro))
+        # A name that is assigned may still be passed, if the template first asks whether it is defined.
+        optional = {_name(test.node) for test in self.each(nodes.Test) if test.name.endswith("defined")}
+        optional.update(_name(f.node) for f in self.each(nodes.Filter) if f.name == "default")
+        for name in sorted({name.name for name in names} - _GIVEN):
+            if not name.endswith("_token") and (name not in bound or name in optional):
+                self.analysis.variables.setdefault(name, [])
+        for kind in (nodes.Getattr, nodes.Getitem, nodes.Call):
+            for node in self.each(kind):
+                if key := _key(node):
+                    self.analysis.keys.setdefault(key, [])
+
+    def note_values(self, subject: nodes.Node, other: nodes.Node) -> None:
+        while isinstance(subject, nodes.Filter) and subject.node is not None:
+            subject = subject.node
+        sources = [subject, *self.assigned.get(_name(subject) or "", ())]
+        for source in sources:
+            while isinstance(source, nodes.Filter) and source.node is not None:
+                source = source.node
+            if isinstance(source, nodes.Name):
+                known = self.analysis.variables.get(source.name)
+            else:
+                known = self.analysis.keys.get(_key(source) or "")
+            if known is not None:
+                known.extend(value for value in self.constants(other) if value not in known)
+
+
+def _name(node: nodes.Node | None) -> str | None:
+    """The name of a variable, or of a namespace's attribute."""
+    if isinstance(node, nodes.Name):
+        return node.name
+    if isinstance(node, nodes.NSRef):
+        return f"{node.name}.{node.attr}"
+    if isinstance(node, nodes.Getattr) and isinstance(node.node, nodes.Name):
+        return f"{node.node.name}.{node.attr}"
+    return None
+
+
+def _key(node: nodes.Node) -> str | None:
+    """The key that `x.key`, `x['key']` or `x.get('key')` reads."""
+    if isinstance(node, nodes.Getattr):
+        return node.attr
+    argument = None
+    if isinstance(node, nodes.Getitem):
+        argument = node.arg
+    elif isinstance(node, nodes.Call) and _key(node.node) == "get" and node.args:
+        argument = node.args[0]
+    return argument.value if isinstance(argument, nodes.Const) and isinstance(argument.value, str) else None
