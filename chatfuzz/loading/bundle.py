@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from chatfuzz.loading.files import head_of, reading
+from chatfuzz.loading.gguf_header import MAGIC, read_header
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -32,6 +36,19 @@ class Bundle:
     """The IDs that end generation, where the source states them."""
     encoders: dict[str, Callable[[str], list[int]]] = field(default_factory=dict)
     """Other loaders of the same vocabulary, by name. None of them adds special tokens."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about how the source was loaded, a sentence each."""
+
+    def hashes(self) -> dict[str, str]:
+        """The SHA-256 of each of `files`. A GGUF file's covers its tokenizer and templates, not its weights."""
+        return {name: _sha256(path) for name, path in self.files.items()}
 
     def with_template(self, template: str) -> Bundle:
         return replace(self, templates={"default": template}, template_copies={})
+
+
+def _sha256(path: Path) -> str:
+    if head_of(path).startswith(MAGIC):
+        return read_header(path).sha256
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
