@@ -40,7 +40,7 @@ class Bundle:
     """What a user should know about how the source was loaded, a sentence each."""
 
     def hashes(self) -> dict[str, str]:
-        """The SHA-256 of each of `files`. A GGUF file's covers its tokenizer and templates, not its weights."""
+        """The SHA-256 of each of `files`. A GGUF file's covers its tokenizer and templates alone."""
         return {name: _sha256(path) for name, path in self.files.items()}
 
     def with_template(self, template: str) -> Bundle:

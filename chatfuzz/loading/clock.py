@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from types import SimpleNamespace
 
+from chatfuzz.loading.quiet import import_transformers
+
 FROZEN = datetime(2025, 3, 14, 12, 26, 53)
 
 
@@ -17,6 +19,7 @@ def frozen_clock(now: datetime = FROZEN) -> Iterator[None]:
     transformers 5 replaces a function passed as a template argument with a placeholder string, so the clock
     is swapped where transformers reads it. That also freezes an adapter that calls transformers itself.
     """
+    import_transformers()
     from transformers.utils import chat_template_utils
 
     names = vars(chat_template_utils)

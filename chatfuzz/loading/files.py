@@ -24,7 +24,7 @@ def reading(path: Path | str) -> Iterator[None]:
         yield
     except OSError as error:
         raise SourceError(
-            f"{error.filename or path}: cannot be read ({error.strerror}). Check the path and its permissions."
+            f"{error.filename or path}: cannot be read ({error.strerror}). Check its path and permissions."
         ) from error
 
 

@@ -109,6 +109,6 @@ class Folder:
         ids = stated if isinstance(stated, list) else [stated]
         if not all(type(number) is int for number in ids):
             raise SourceError(
-                f'{self.files[_GENERATION]}: "eos_token_id" has the wrong form. Make it an ID or a list of IDs.'
+                f'{self.files[_GENERATION]}: "eos_token_id" has the wrong form. Make it a list of IDs.'
             )
         return frozenset(ids)

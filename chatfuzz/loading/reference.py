@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
@@ -12,11 +13,15 @@ import jinja2
 from chatfuzz.data.case import Case
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.clock import FROZEN, frozen_clock
+from chatfuzz.loading.limits import Runaway, limited
+from chatfuzz.loading.tokenizer import special_tokens_of, wrap
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 FailureKind = Literal["refused", "rejected", "crashed", "syntax", "runaway"]
+
+_TOKENIZING_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,10 @@ class Reference:
         self.bundle = bundle
         self._host = bundle.tokenizer if bundle.tokenizer is not None else _empty_tokenizer()
         self.reads_clock = any("strftime_now" in text for text in bundle.templates.values())
+        # A tokenizer passes its own tokens. As arguments they would count as user text, and be sanitised.
+        own = special_tokens_of(self._host)
+        self._tokens = {name: text for name, text in bundle.special_tokens.items() if own.get(name) != text}
+        self._within_limits: Case | None = None
 
     def template_for(self, case: Case) -> str:
         """The template that transformers chooses for a case."""
@@ -50,7 +59,21 @@ class Reference:
     def apply(self, case: Case, *, now: datetime = FROZEN, **options: Any) -> Any:
         """`apply_chat_template` with further options. Returns a Failure instead of raising."""
         arguments = self._arguments(case) | options
-        return self._guarded(now, lambda: self._host.apply_chat_template(case.messages, **arguments))
+
+        def call() -> Any:
+            return self._host.apply_chat_template(case.messages, **arguments)
+
+        if not options.get("tokenize", True):
+            outcome = self._guarded(now, call)
+            if len(options) == 1 and isinstance(outcome, str):
+                self._within_limits = case
+            return outcome
+        # A tokenizer cannot be interrupted or denied memory, so the text must pass the limits first.
+        if case is not self._within_limits:
+            text = self.render(case, now=now)
+            if isinstance(text, Failure) and text.kind == "runaway":
+                return text
+        return self._guarded(now, call, seconds=_TOKENIZING_SECONDS, memory=None)
 
     def render(self, case: Case, *, now: datetime = FROZEN) -> str | Failure:
         outcome: str | Failure = self.apply(case, now=now, tokenize=False)
@@ -60,7 +83,7 @@ class Reference:
         """Render as transformers 4 and some servers do: null values reach the template."""
         from transformers.utils.chat_template_utils import render_jinja_template
 
-        arguments = self._arguments(case)
+        arguments = self.bundle.special_tokens | self._arguments(case)
         outcome: str | Failure = self._guarded(
             FROZEN, lambda: render_jinja_template([case.messages], **arguments)[0][0]
         )
@@ -85,7 +108,7 @@ class Reference:
 
     def _arguments(self, case: Case) -> dict[str, Any]:
         return {
-            **self.bundle.special_tokens,
+            **self._tokens,
             **case.chat_template_kwargs,
             "chat_template": self.template_for(case),
             "tools": case.tools,
@@ -94,28 +117,27 @@ class Reference:
             "continue_final_message": case.continue_final_message,
         }
 
-    def _guarded(self, now: datetime, call: Any) -> Any:
+    def _guarded(self, now: datetime, call: Callable[[], Any], **limits: Any) -> Any:
         try:
             if not self.reads_clock:
-                return call()
+                return limited(call, **limits)
             with frozen_clock(now):
-                return call()
+                return limited(call, **limits)
         except Exception as error:
-            return _failure(error)
+            return failure_of(error)
 
 
-def _failure(error: Exception) -> Failure:
+def failure_of(error: Exception) -> Failure:
+    """Classify what compiling or rendering a template raised."""
     name = type(error).__name__
     if isinstance(error, jinja2.TemplateSyntaxError):
         return Failure("syntax", name, error.message or "", error.lineno)
-    if isinstance(error, RecursionError | MemoryError):
-        return Failure("runaway", name, str(error))
-    line = None
-    frame = error.__traceback__
-    while frame is not None:
-        if frame.tb_frame.f_code.co_filename == "<template>":
-            line = frame.tb_lineno
-        frame = frame.tb_next
+    if isinstance(error, SyntaxError):
+        # Jinja leaves a `break` outside a loop to Python, whose line is one of the generated code.
+        return Failure("syntax", name, error.msg)
+    if isinstance(error, Runaway):
+        return Failure("runaway", name, f"the template {error}", _line_of(error.__cause__ or error))
+    line = _line_of(error)
     if type(error) is jinja2.TemplateError:
         return Failure("refused", name, str(error), line)
     if line is None and isinstance(error, ValueError):
@@ -123,10 +145,21 @@ def _failure(error: Exception) -> Failure:
     return Failure("crashed", name, str(error), line)
 
 
+def _line_of(error: BaseException) -> int | None:
+    line = None
+    entry = error.__traceback__
+    while entry is not None:
+        if entry.tb_frame.f_code.co_filename == "<template>":
+            # Jinja has already translated the lines of an Exception, but not those of an interruption.
+            template = entry.tb_frame.f_globals.get("__jinja_template__")
+            line = template.get_corresponding_lineno(entry.tb_lineno) if template else entry.tb_lineno
+        entry = entry.tb_next
+    return line
+
+
 @cache
 def _empty_tokenizer() -> PreTrainedTokenizerBase:
     """`apply_chat_template` is a tokenizer's method, so a bare template needs one to call it on."""
     from tokenizers import Tokenizer, models
-    from transformers import PreTrainedTokenizerFast
 
-    return PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE()))
+    return wrap(Tokenizer(models.BPE()), {})

@@ -69,8 +69,10 @@ def _from_pretrained(path: Path, repository: str | None, trust_remote_code: bool
     if not transformers.__version__.startswith("4."):
         # With mistral-common installed, transformers may pick a backend that ignores Jinja templates.
         options["mistral_format"] = False
-        if repository and not trust_remote_code and (path / "tokenizer.json").exists():
-            # transformers corrects the tokenizer class of some repositories by their name.
+        # transformers corrects the tokenizer class of some repositories by their name. Without the network
+        # it can load by name only those that have both of these files.
+        usual = all((path / file).exists() for file in ("config.json", "tokenizer.json"))
+        if repository and usual and not trust_remote_code:
             name = repository
             options |= {"revision": path.name, "local_files_only": True}
     return transformers.AutoTokenizer.from_pretrained(name, **options)
