@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import regex
 
-INVISIBLE = regex.compile(r"[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]--[ ]]", regex.VERSION1)
-"""Controls, bidi overrides, surrogates, unassigned code points and all white space but the plain space."""
+INVISIBLE = regex.compile(r"[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u0300-\u036f]--[ ]]", regex.VERSION1)
+"""Controls, bidi overrides, surrogates, unassigned code points and all white space but the plain space.
+
+Combining accents count too: a decomposed letter looks just like the composed one.
+"""
 
 
 def escape(character: str) -> str:

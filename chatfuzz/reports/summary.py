@@ -1,0 +1,131 @@
+"""Verdicts and counts, worked out once for every kind of report."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from chatfuzz.data.results import Finding, Report, Tally, TargetResult
+from chatfuzz.data.visible import INVISIBLE
+
+Status = Literal["error", "warning", "known", "violated", "passed", "not run"]
+"""`violated`: cases broke the property, but their root cause is reported under another."""
+
+Verdict = Literal["not checked", "failed", "warnings", "passed"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One property on one target."""
+
+    status: Status
+    tally: Tally
+    findings: list[Finding]
+
+    @property
+    def detail(self) -> str:
+        if self.status == "not run":
+            return self.tally.not_run or "no case applied"
+        return f"{self.tally.checked} checked, {self.tally.violated} violated"
+
+
+def status_of(finding: Finding) -> Literal["error", "warning", "known"]:
+    return "known" if finding.known else finding.severity
+
+
+def by_urgency(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (finding.known, finding.severity != "error"))
+
+
+def outcomes(target: TargetResult) -> dict[str, Outcome]:
+    result = {}
+    for name in dict.fromkeys([*target.properties, *(finding.property for finding in target.findings)]):
+        tally = target.properties.get(name, Tally())
+        findings = by_urgency([finding for finding in target.findings if finding.property == name])
+        status: Status
+        if findings:
+            status = status_of(findings[0])
+        elif tally.violated:
+            status = "violated"
+        else:
+            status = "not run" if tally.not_run or not tally.checked else "passed"
+        result[name] = Outcome(status, tally, findings)
+    return result
+
+
+def not_run(target: TargetResult) -> dict[str, list[str]]:
+    """The properties that did not run, by reason."""
+    groups: dict[str, list[str]] = {}
+    for name, outcome in outcomes(target).items():
+        if outcome.status == "not run":
+            groups.setdefault(outcome.detail, []).append(name)
+    return groups
+
+
+def name_of(target: TargetResult) -> str:
+    return target.family or target.source
+
+
+def verdict(target: TargetResult, strict: bool) -> Verdict:
+    if target.error:
+        return "not checked"
+    if target.failed(strict):
+        return "failed"
+    return "warnings" if target.failing(strict=True) else "passed"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def counts(targets: list[TargetResult]) -> str:
+    """Such as `2 errors, 1 known finding`."""
+    found = Counter(status_of(finding) for target in targets for finding in target.findings)
+    numbers = {
+        "error": found["error"],
+        "problem": sum(len(target.problems) for target in targets),
+        "warning": found["warning"],
+        "known finding": found["known"],
+    }
+    return ", ".join(counted(number, noun) for noun, number in numbers.items() if number) or "no findings"
+
+
+def headline(report: Report) -> str:
+    return ("Passed", "Failed", "Incomplete")[report.exit_status]
+
+
+def closing(report: Report) -> str:
+    """What follows the headline."""
+    targets = report.targets
+    text = f"{counts(targets)} in {counted(sum(target.cases for target in targets), 'case')}"
+    verdicts = Counter(verdict(target, report.strict) for target in targets)
+    if len(targets) != 1:
+        text += f"; {counted(len(targets), 'target')}"
+        text += "".join(f", {verdicts[word]} {word}" for word in ("failed", "not checked") if verdicts[word])
+    return f"{text}. Warnings fail only with --strict." if verdicts["warnings"] else f"{text}."
+
+
+def versions(report: Report) -> str:
+    return ", ".join(f"{name} {version}" for name, version in report.versions.items())
+
+
+def command(arguments: list[str], ascii_only: bool = False) -> str:
+    """A shell command that is safe both to print and to paste."""
+
+    def quote(argument: str) -> str:
+        if not INVISIBLE.search(argument) and (argument.isascii() or not ascii_only):
+            return shlex.quote(argument)
+        # Plain quotes would carry the raw characters, and a Python escape would name another file.
+        try:
+            data = argument.encode("utf-8", "surrogateescape")
+        except UnicodeEncodeError:
+            data = argument.encode("utf-8", "surrogatepass")
+        return (
+            "$'"
+            + "".join(chr(b) if 32 <= b < 127 and chr(b) not in "'\\!" else f"\\{b:03o}" for b in data)
+            + "'"
+        )
+
+    return " ".join(map(quote, arguments))
