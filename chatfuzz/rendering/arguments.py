@@ -1,0 +1,153 @@
+"""Read a call's arguments back from a twin's prompt, with their types.
+
+In a twin every key and string is a marker, so no text can confuse the readers; alignment judges the text.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass, field
+
+from chatfuzz.contracts.schema import Syntax
+from chatfuzz.data.case import Json
+
+_KEY = r"zq\d{5,}xz"
+_QUOTE = r"""<[^<>\s]*>|\\?["'`]"""
+_STRING = re.compile(rf"\s*(?P<quote>{_QUOTE})(?P<text>[^\s<>\"'`\\]*)(?P=quote)|\s*(?P<bare>{_KEY})")
+_SCALAR = re.compile(r"\s*(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null|True|False|None)(?![\w.])")
+_PUNCTUATION = re.compile(r"\s*([\[\]{},:=])")
+_CONSTANTS = {"True": True, "False": False, "None": None}
+_XML_VALUE = re.compile(r"\s*(?:<!\[CDATA\[(?P<data>.*?)\]\]>|(?P<plain>[^<]*))\s*<", re.DOTALL)
+
+
+class Unreadable(Exception):
+    """The text is not in the syntax that it began in."""
+
+
+@dataclass
+class Reading:
+    syntax: Syntax
+    value: Json = None
+    """The arguments as read, or None where the syntax is unknown."""
+    spellings: set[str] = field(default_factory=set)
+    """`python_repr`, `escaped_twice` or `malformed`, where the text is so."""
+
+
+def read_arguments(text: str, keys: dict[str, int]) -> Reading:
+    """Read the arguments whose top-level keys begin at these positions of `text`."""
+    first = min(keys, key=keys.__getitem__)
+    start, end = keys[first], keys[first] + len(first)
+    before, after = text[max(0, start - 80) : start], text[end : end + 80]
+    opening = re.search(r"""\{\s*(\\?["'])\Z""", before)
+    if opening and re.match(rf"{re.escape(opening[1])}\s*:", after):
+        return _object(text, start - len(opening[0]), opening[1])
+    if re.match(r"\s*=", after):
+        return _pairs("python", text, keys)
+    if re.match(r"\s*:", after):
+        return _pairs("key_value", text, keys)
+    if re.search(r"<[^<>]*>?\s*\Z", before) and re.match(r"""["']?[^<>]*(>|</)""", after):
+        return _xml(text, keys)
+    return Reading("unknown")
+
+
+def _object(text: str, start: int, quote: str) -> Reading:
+    if quote == '"':
+        try:
+            return Reading("json", json.JSONDecoder().raw_decode(text, start)[0])
+        except ValueError:
+            pass
+    reading = Reading("json", spellings={"escaped_twice"} if quote.startswith("\\") else set())
+    try:
+        reading.value = _Values(text, start, reading.spellings).value()
+    except Unreadable:
+        reading.spellings.add("malformed")
+    reading.spellings = reading.spellings or {"malformed"}
+    return reading
+
+
+def _pairs(syntax: Syntax, text: str, keys: dict[str, int]) -> Reading:
+    reading = Reading(syntax, {})
+    for key, start in keys.items():
+        values = _Values(text, start + len(key), reading.spellings)
+        try:
+            values.punctuation("=:")
+            reading.value[key] = values.value()
+        except Unreadable:
+            return Reading("unknown")
+    if syntax == "python":
+        reading.spellings.discard("python_repr")
+    return reading
+
+
+def _xml(text: str, keys: dict[str, int]) -> Reading:
+    reading = Reading("xml", {})
+    for key, start in keys.items():
+        position = start + len(key)
+        closing = re.compile(r"\s*</[^<>]*>\s*<[^<>]*>").match(text, position)
+        head = closing or re.compile(r"""[^<>]*>""").match(text, position)
+        body = head and _XML_VALUE.match(text, head.end())
+        if not body:
+            return Reading("unknown")
+        content = (body["plain"] if body["data"] is None else body["data"]).strip()
+        if not content and not text.startswith("</", body.end() - 1):
+            return Reading("unknown")  # The value is itself markup.
+        values = _Values(content, 0, reading.spellings)
+        try:
+            reading.value[key] = values.value() if content else ""
+        except Unreadable:
+            return Reading("unknown")
+    return reading
+
+
+class _Values:
+    """A reader for JSON and its relatives: Python literals, bare keys, and a tag for a quotation mark."""
+
+    def __init__(self, text: str, position: int, spellings: set[str]) -> None:
+        self.text = text
+        self.position = position
+        self.spellings = spellings
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        match = pattern.match(self.text, self.position)
+        if match:
+            self.position = match.end()
+        return match
+
+    def punctuation(self, allowed: str) -> str:
+        match = self.take(_PUNCTUATION)
+        if not match or match[1] not in allowed:
+            raise Unreadable
+        return match[1]
+
+    def ends(self, closer: str) -> bool:
+        match = _PUNCTUATION.match(self.text, self.position)
+        return bool(match and match[1] == closer and self.take(_PUNCTUATION))
+
+    def value(self) -> Json:
+        if match := self.take(_STRING):
+            if match["quote"] == "'":
+                self.spellings.add("python_repr")
+            return match["bare"] or match["text"]
+        if match := self.take(_SCALAR):
+            if match[1] in _CONSTANTS:
+                self.spellings.add("python_repr")
+                return _CONSTANTS[match[1]]
+            try:
+                return json.loads(match[1])
+            except ValueError:
+                raise Unreadable from None
+        closer = "]" if self.punctuation("[{") == "[" else "}"
+        items: list[Json] = []
+        while not self.ends(closer):
+            if items:
+                self.punctuation(",")
+            items.append(self.value() if closer == "]" else self.member())
+        return items if closer == "]" else dict(items)
+
+    def member(self) -> tuple[str, Json]:
+        key = self.value()
+        if not isinstance(key, str):
+            raise Unreadable
+        self.punctuation(":=")
+        return key, self.value()

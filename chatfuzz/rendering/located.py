@@ -1,0 +1,62 @@
+"""Where each field of a twin stands in its prompt."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.case import Case
+from chatfuzz.rendering.twin import MARKER, Twin
+
+
+class Anchor(NamedTuple):
+    """One showing of one field."""
+
+    number: int
+    kind: str
+    message: int
+    group: int
+    start: int
+    end: int
+
+
+class Located:
+    """A twin's prompt. It depends on a case's shape alone, so cases that differ in their text share one."""
+
+    def __init__(self, twin: Twin, text: str, contract: Contract) -> None:
+        self.case: Case = twin.case
+        self.text = text
+        self.contract = contract
+        self.anchors: list[Anchor] = []
+        self.shown: dict[int, list[Anchor]] = {}
+        """The anchors of each field that appears, by the field's number."""
+        for match in MARKER.finditer(text):
+            number = int(match[1])
+            if number < len(twin.fields):
+                field = twin.fields[number]
+                anchor = Anchor(number, field.kind, field.message, field.group, *match.span())
+                self.anchors.append(anchor)
+                self.shown.setdefault(number, []).append(anchor)
+        self.memo: dict[str, object] = {}
+        """Results that follow from the shape alone, kept by whatever computes them."""
+
+    @cached_property
+    def glue(self) -> list[str]:
+        """The template's own text: before each anchor, and after the last."""
+        ends = [0, *(anchor.end for anchor in self.anchors)]
+        starts = [*(anchor.start for anchor in self.anchors), len(self.text)]
+        return [self.text[end:start] for end, start in zip(ends, starts, strict=True)]
+
+    @cached_property
+    def by_message(self) -> dict[int, list[Anchor]]:
+        grouped: dict[int, list[Anchor]] = {}
+        for anchor in self.anchors:
+            grouped.setdefault(anchor.message, []).append(anchor)
+        return grouped
+
+    @cached_property
+    def outline(self) -> str:
+        """The prompt with each marker as `{kind}`."""
+        kinds = [*(f"{{{anchor.kind}}}" for anchor in self.anchors), ""]
+        return "".join(glue + kind for glue, kind in zip(self.glue, kinds, strict=True))

@@ -1,0 +1,126 @@
+"""One case under one subject. Everything is computed on first use, and once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from chatfuzz.contracts.schema import Shape
+from chatfuzz.data.case import Case
+from chatfuzz.data.errors import Refusal
+from chatfuzz.data.features import features_of
+from chatfuzz.loading.reference import Failure
+from chatfuzz.rendering.alignment import Alignment, align
+from chatfuzz.rendering.canonical import canonical
+from chatfuzz.rendering.located import Located
+from chatfuzz.rendering.twin import Twin, mark
+
+if TYPE_CHECKING:
+    from chatfuzz.rendering.subject import Subject
+
+T = TypeVar("T")
+
+
+class NotApplicable(Exception):
+    """A property has nothing to say about a case. The message is the reason."""
+
+
+class once(Generic[T]):
+    """`functools.cached_property` without the lock that Python 3.11 takes on each first use."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+        return value
+
+
+class Rendering:
+    """Asking for something that this case does not have raises NotApplicable."""
+
+    def __init__(self, subject: Subject, case: Case) -> None:
+        self.subject = subject
+        self.contract = subject.contract
+        self.case = case
+
+    def variant(self, case: Case) -> Rendering:
+        """Another case under the same subject."""
+        return Rendering(self.subject, case)
+
+    @once
+    def refusal(self) -> Refusal | None:
+        """Why the contract does not accept the case."""
+        return self.contract.refusal(self.case)
+
+    @once
+    def features(self) -> frozenset[str]:
+        return features_of(self.case, self.contract.switches)
+
+    @once
+    def outcome(self) -> str | Failure:
+        """The reference's prompt, or why there is none."""
+        return self.subject.prompt(self.case)
+
+    @once
+    def text(self) -> str:
+        if isinstance(self.outcome, Failure):
+            raise NotApplicable("the template gave no prompt")
+        return self.outcome
+
+    @once
+    def ids(self) -> list[int]:
+        """What `apply_chat_template(tokenize=True)` returns."""
+        if self.subject.bundle.tokenizer is None:
+            raise NotApplicable("there is no tokenizer")
+        ids = self.subject.reference.direct_ids(self.case)
+        if isinstance(ids, Failure):
+            raise NotApplicable("the template gave no prompt")
+        return ids
+
+    @once
+    def _converted(self) -> tuple[Rendering | None, dict[Shape, int | None]]:
+        case, shapes = canonical(self.case, self.contract)
+        return (self.variant(case) if shapes else None), shapes
+
+    @property
+    def canonical(self) -> Rendering:
+        """The same request in the wire shapes that the template is written for."""
+        return self._converted[0] or self
+
+    @property
+    def shapes(self) -> dict[Shape, int | None]:
+        """The other wire shapes that the case uses, each with the first message that does."""
+        return self._converted[1]
+
+    @once
+    def twin(self) -> Twin:
+        return mark(self.case, self.contract)
+
+    @once
+    def located(self) -> Located:
+        """Where the twin's fields stand in the twin's prompt."""
+        located = self.subject.locate(self.twin)
+        if isinstance(located, Failure):
+            raise NotApplicable("the template gave no prompt for the marked twin")
+        return located
+
+    @once
+    def frame(self) -> Located:
+        """`located`, for judging markers: not where the text itself holds some, or switches the format."""
+        if self.twin.switched:
+            raise NotApplicable("the text holds a switch")
+        return self.located
+
+    @once
+    def alignment(self) -> Alignment:
+        return align(self.text, self.located, self.twin.fields, self.contract)
+
+    def real_position(self, char: int) -> int:
+        """The place in the real prompt that answers to a place in the twin's."""
+        anchors, starts = self.located.anchors, self.alignment.starts
+        for anchor, start in zip(anchors, starts, strict=False):
+            if anchor.start >= char:
+                return max(0, start - (anchor.start - char))
+        return max(0, len(self.text) - (len(self.located.text) - char))

@@ -1,0 +1,85 @@
+"""What is under test: a bundle, its contract and the paths that must agree with it."""
+
+from __future__ import annotations
+
+import json
+from collections import OrderedDict
+from functools import cached_property
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.case import Case
+from chatfuzz.data.serving import Adapter, Parser
+from chatfuzz.loading.analysis import Analysis, analyse
+from chatfuzz.loading.reference import Failure, Reference
+from chatfuzz.rendering.located import Located
+from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.twin import Twin, mark
+
+_CACHE_CHARS = 2**21
+
+
+class Subject:
+    def __init__(
+        self,
+        reference: Reference,
+        contract: Contract,
+        *,
+        inferred: bool = False,
+        adapter: Adapter | None = None,
+        parser: Parser | None = None,
+    ) -> None:
+        self.reference = reference
+        self.bundle = reference.bundle
+        self.contract = contract
+        self.inferred = inferred
+        """The contract comes from a few probes that nobody reviewed: trimming and refusing are then free."""
+        self.adapter = adapter
+        self.parser = parser
+        self.prompts: OrderedDict[str, str | Failure] = OrderedDict()
+        """Recent outcomes of the reference, by case."""
+        self._located: dict[str, Located] = {}
+        self._cached = 0
+
+    def render(self, case: Case) -> Rendering:
+        return Rendering(self, case)
+
+    def prompt(self, case: Case) -> str | Failure:
+        outcome = self.prompts.get(case.key)
+        if outcome is None:
+            outcome = self.prompts[case.key] = self.reference.render(case)
+            self._cached += _size(case.key, outcome)
+            while self._cached > _CACHE_CHARS and self.prompts:
+                key, old = self.prompts.popitem(last=False)
+                self._located.pop(key, None)
+                self._cached -= _size(key, old)
+        return outcome
+
+    def locate(self, twin: Twin) -> Located | Failure:
+        located = self._located.get(twin.case.key)
+        if located is None:
+            outcome = self.prompt(twin.case)
+            if isinstance(outcome, Failure):
+                return outcome
+            located = Located(twin, outcome, self.contract)
+            if twin.case.key in self.prompts:
+                self._located[twin.case.key] = located
+        return located
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return analyse(*self.bundle.templates.values())
+
+    @cached_property
+    def examples(self) -> dict[str, int]:
+        """The number of each example of the layout, by its twin."""
+        cases = (Case.from_dict(json.loads(example.case)) for example in self.contract.layout.examples)
+        return {mark(case, self.contract).case.key: number for number, case in enumerate(cases)}
+
+    def close(self) -> None:
+        for path in (self.adapter, self.parser):
+            if path is not None:
+                path.close()
+
+
+def _size(key: str, outcome: str | Failure) -> int:
+    return 500 + len(key) + (len(outcome) if isinstance(outcome, str) else 0)

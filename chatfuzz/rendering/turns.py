@@ -1,0 +1,215 @@
+"""Follow the turn markers through a twin's prompt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.contracts.schema import Turn
+from chatfuzz.data.situations import INSTRUCTIONS, ROLES, situations
+from chatfuzz.rendering.located import Anchor, Located
+from chatfuzz.rendering.twin import any_of
+
+_SPEAKERS = {"result": "tool", "reasoning": "assistant", **{role: role for role in ROLES}}
+
+
+class Flaw(NamedTuple):
+    role: str
+    damage: str
+    char: int
+    message: int | None = None
+    other: str = ""
+
+
+@dataclass
+class Span:
+    """One turn: from its opener to its closer, or to the next opener."""
+
+    role: str
+    start: int
+    marked: bool
+    """It has an opener. In some formats a turn just begins."""
+    closed: bool = False
+    anchors: list[Anchor] = field(default_factory=list)
+
+
+@dataclass
+class Structure:
+    spans: list[Span] = field(default_factory=list)
+    flaws: list[Flaw] = field(default_factory=list)
+
+
+def turns_of(contract: Contract) -> dict[str, Turn]:
+    return {role: turn for role in ROLES if (turn := getattr(contract.turns, role)) is not None}
+
+
+def closers_of(turn: Turn | None) -> list[str]:
+    closes = [turn.close, *turn.other_closes] if turn and turn.close.strip() else []
+    return [close.strip() for close in closes]
+
+
+def structure_of(located: Located) -> Structure:
+    if "structure" not in located.memo:
+        located.memo["structure"] = _Scan(located).run()
+    return cast(Structure, located.memo["structure"])
+
+
+class _Scan:
+    def __init__(self, located: Located) -> None:
+        self.located = located
+        self.contract = contract = located.contract
+        self.messages = located.case.messages
+        self.turns = turns_of(contract)
+        if contract.tools.results_inside_answer:
+            self.turns.pop("tool", None)
+        # Roles that share an opener are one role to the model. The most ordinary of them gives it its name.
+        self.openers: dict[str, str] = {}
+        for role in ("user", "assistant", "system", "developer", "tool"):
+            if role in self.turns and (opener := self.turns[role].open.strip()):
+                self.openers.setdefault(opener, role)
+        self.closers = {role: closers_of(turn) for role, turn in self.turns.items()}
+        self.result = Structure()
+        self.current: Span | None = None
+        self.closed_at = -1
+        self.previous: Anchor | None = None
+
+    def run(self) -> Structure:
+        located = self.located
+        pattern = any_of((*self.openers, *(c for closers in self.closers.values() for c in closers)))
+        anchors = iter(located.anchors)
+        anchor = next(anchors, None)
+        for match in pattern.finditer(located.text):
+            while anchor and anchor.start < match.start():
+                self.field(anchor)
+                anchor = next(anchors, None)
+            if match[0] in self.openers and not self.closes(match[0]):
+                self.open(self.openers[match[0]], match.start(), match.end())
+            else:
+                self.close(match[0], match.start(), match.end())
+        while anchor:
+            self.field(anchor)
+            anchor = next(anchors, None)
+        if self.current and self.current.anchors and located.case.mode != "prefill" and not self.stays_open():
+            self.left_open(len(located.text))
+        return self.result
+
+    def stays_open(self) -> bool:
+        """Where results stand inside the answer, the turn goes on until the model ends it."""
+        last = next((m for m in reversed(self.messages) if m["role"] not in INSTRUCTIONS), None)
+        waiting = last is not None and (last["role"] == "tool" or bool(last.get("tool_calls")))
+        return waiting and self.contract.tools.results_inside_answer
+
+    def flaw(self, role: str, damage: str, char: int, message: int | None, other: str = "") -> None:
+        self.result.flaws.append(Flaw(role, damage, char, message, other))
+
+    def closes(self, found: str) -> bool:
+        return self.current is not None and any(found in c for c in self.closers.get(self.current.role, ()))
+
+    def left_open(self, char: int) -> None:
+        span = self.current
+        if span and self.closers.get(span.role):
+            own = [a.message for a in span.anchors if a.message >= 0]
+            self.flaw(span.role, "unclosed", char, own[-1] if own else None)
+
+    def begin(self, role: str, char: int, marked: bool) -> None:
+        self.current = Span(role, char, marked)
+        self.result.spans.append(self.current)
+
+    def open(self, role: str, start: int, end: int) -> None:
+        span = self.current
+        opener = self.located.text[start:end]
+        if span and span.role == role and span.marked and self.located.text[span.start : start].strip() == opener:
+            if self.closers.get(role) or not self.has_blank(role):
+                self.flaw(role, "opened_twice", start, None)
+                return
+        elif span and not (span.role == role == "tool") and not (span.role == "assistant" and self.resumes(role)):
+            self.left_open(start)
+        self.begin(role, start, True)
+
+    def resumes(self, role: str) -> bool:
+        """A result inside the answer may be followed by a fresh assistant header."""
+        inside = self.contract.tools.results_inside_answer
+        return inside and role == "assistant" and self.previous is not None and self.previous.kind == "result"
+
+    def has_blank(self, role: str) -> bool:
+        shown = self.located.by_message
+        return any(m["role"] == role and index not in shown for index, m in enumerate(self.messages))
+
+    def close(self, found: str, start: int, end: int) -> None:
+        if self.current and self.closes(found):
+            self.current.closed = True
+            self.current = None
+            self.closed_at = end
+        elif self.current is None and self.closed_at >= 0 and not self.located.text[self.closed_at : start].strip():
+            span = self.result.spans[-1]
+            repeated = self.located.text[: self.closed_at].endswith(found)
+            if repeated and not self.has_blank("assistant") and not self.ends_transcript(end):
+                self.flaw(span.role, "closed_twice", start, span.anchors[-1].message if span.anchors else None)
+
+    def ends_transcript(self, end: int) -> bool:
+        located = self.located
+        at_end = not located.text[end:].strip() and not located.case.add_generation_prompt
+        return at_end and self.contract.tokens.eos_ends_transcript
+
+    def field(self, anchor: Anchor) -> None:
+        role = _SPEAKERS.get(anchor.kind)
+        first = self.located.shown[anchor.number][0] is anchor
+        if role is None and anchor.kind == "call_name" and first:
+            role = "assistant"
+        if role is not None:
+            self.speaker(role, anchor)
+            self.previous = anchor
+        if self.current:
+            self.current.anchors.append(anchor)
+
+    def speaker(self, role: str, anchor: Anchor) -> None:
+        span = self.current
+        turn = self.turns.get(role)
+        if role in INSTRUCTIONS:
+            self.instruction(role, anchor)
+        elif turn is None:
+            if role == "tool" and span and span.role == "assistant" and span.anchors == []:
+                self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
+        elif not turn.open.strip() or self.headless(role, anchor):
+            if span is None or span.role != role:
+                if anchor.kind != "call_name" or role == "assistant":
+                    self.left_open(anchor.start)
+                self.begin(role, anchor.start, False)
+        elif span is None or span.role != self.openers[turn.open.strip()]:
+            self.stray(role, anchor)
+
+    def headless(self, role: str, anchor: Anchor) -> bool:
+        """An answer to a result may have no header, and then neither has a second result."""
+        before = self.messages[anchor.message - 1]["role"] if anchor.message else None
+        if role == "assistant":
+            return before == "tool" and not self.contract.generation.starts_after_result
+        return role == "tool" and before == "tool" and (self.current is None or self.current.role == "tool")
+
+    def stray(self, role: str, anchor: Anchor) -> None:
+        span = self.current
+        if span is not None and span.marked and not any(a.message >= 0 for a in span.anchors):
+            self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
+            span.role = role
+            return
+        self.flaw(role, "unopened", anchor.start, anchor.message)
+        self.begin(role, anchor.start, False)
+
+    def instruction(self, role: str, anchor: Anchor) -> None:
+        span = self.current
+        policies = {
+            self.contract.roles.rule(situation).policy
+            for index, situation in situations(self.messages)
+            if index == anchor.message
+        }
+        own = self.turns.get("system")
+        marked = own is not None and bool(own.open.strip())
+        if "convert" in policies or (span and span.role in INSTRUCTIONS):
+            return
+        if span and span.role == "assistant" and span.marked and self.closers.get("assistant"):
+            self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
+        elif own and marked and not policies & {"merge", "move"}:
+            if span is None or span.role != self.openers[own.open.strip()]:
+                self.stray(role, anchor)
+        elif own and span is None and not marked and anchor.message == 0:
+            self.begin(role, anchor.start, False)

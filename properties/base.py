@@ -1,0 +1,89 @@
+"""How a property is written."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.results import Severity
+from chatfuzz.rendering.rendering import NotApplicable, Rendering
+
+__all__ = ["NotApplicable", "Property", "Violation", "invariant", "need", "need_tokenizer"]
+
+Given = Literal["canonical", "accepted", "any"]
+
+
+@dataclass(frozen=True)
+class Violation:
+    """One thing wrong with one case. `field`, `damage` and `path` go into the finding's id: no free text."""
+
+    field: str
+    """The kind of field, such as `user` or `argument`."""
+    damage: str
+    """The kind of damage, such as `lost`."""
+    message: str
+    severity: Severity | None = None
+    """In place of the property's own."""
+    at: int | None = None
+    """The index of the message concerned."""
+    char: int | None = None
+    """The place of the damage in the prompt."""
+    twin_char: int | None = None
+    """The same, where it was found in the twin's prompt."""
+    actual: str | list[int] | None = None
+    """The faulty prompt or IDs, if they are not the reference's."""
+    expected: str | list[int] | None = None
+    labels: tuple[str, str] = ("actual", "expected")
+    path: str = "reference"
+    echo: bool = False
+    """It counts only if no other error needs the same features: another property names the cause better."""
+
+
+Check = Callable[[Rendering, Contract], Iterable[Violation]]
+
+
+@dataclass(frozen=True)
+class Property:
+    """A property is known by its name: pytest imports its module a second time."""
+
+    name: str
+    why: str
+    check: Check
+    severity: Severity
+    given: Given
+    every: int
+    once: bool
+
+    @property
+    def topic(self) -> str:
+        return self.check.__module__.rpartition(".")[2]
+
+
+def invariant(
+    *, severity: Severity = "error", given: Given = "canonical", every: int = 1, once: bool = False
+) -> Callable[[Check], Property]:
+    """Make a property of a function that yields every violation. Its docstring says what breaks.
+
+    `given` chooses the renderings: `canonical`, accepted cases that rendered, in the template's own wire
+    shapes; `accepted`, accepted cases as they came, rendered or not; `any`, refused ones too.
+    A costly property may look at one generated case in `every`; one that judges the bundle runs `once`.
+    """
+
+    def decorate(check: Check) -> Property:
+        why = " ".join((inspect.getdoc(check) or "").split())
+        return Property(check.__name__, why, check, severity, given, every, once)
+
+    return decorate
+
+
+def need(condition: object, reason: str) -> None:
+    """Leave the property, as not applicable, unless the condition holds."""
+    if not condition:
+        raise NotApplicable(reason)
+
+
+def need_tokenizer(rendering: Rendering) -> None:
+    need(rendering.subject.bundle.tokenizer is not None, "there is no tokenizer")
