@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from chatfuzz.contracts.table import Table
 from chatfuzz.data.serving import Conversion
 
 
-class Connection(BaseModel):
+class Connection(Table):
     """What both tables say about reaching a server."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     model: str | None = None
     """The served model's name, where the server has several."""
@@ -22,15 +21,21 @@ class Connection(BaseModel):
     """How often a request is sent again after a broken connection, a time-out or a busy server."""
 
 
-class AdapterSettings(Connection):
+class AdapterTable(Connection):
+    """Your own code or server, whose prompts must equal the reference's."""
+
     spec: str | None = None
     """As for `--adapter`."""
     conversions: list[Conversion] = []
     """What the adapter does to a request on purpose, besides what its server is documented to do."""
     validates: bool = False
     """The adapter must refuse all that the contract refuses, also where the template would render it."""
+    engines: list[str] = []
+    """Other implementations to compare as well: `minijinja`, `mistral-common:FILE`."""
 
 
-class ParserSettings(Connection):
+class ParserTable(Connection):
+    """What turns the model's output back into a message."""
+
     spec: str | None = None
     """As for `--parser`."""

@@ -14,14 +14,25 @@ Conversion = Literal[
     "developer_as_system",
     "system_first",
     "join_parts",
+    "concatenate_parts",
     "text_as_parts",
     "null_content",
     "parse_arguments",
     "reasoning_field",
     "empty_lists",
     "merge_consecutive",
+    "final_assistant_prefill",
 ]
-"""The rewritings of a request that an adapter may declare. The list is closed, and none of them loses text."""
+"""The rewritings of a request that an adapter may declare. The list is closed: none of them loses text."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One thing that an adapter or a parser got wrong."""
+
+    damage: str
+    """The diagnosis, from a fixed list. It is part of a finding's id."""
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,8 @@ class Reply:
     ids: list[int] | None = None
     text: str | None = None
     refusal: str | None = None
+    too_long: bool = False
+    """The refusal is a server's context limit, which says nothing about how it builds prompts."""
 
 
 class Adapter(Protocol):
@@ -40,6 +53,16 @@ class Adapter(Protocol):
     """The spec without credentials: safe to print and to store."""
     conversions: frozenset[Conversion] = frozenset()
     """What it is documented to do to a request before rendering."""
+    remote: bool = False
+    """Each case costs a request."""
+    engine: bool = False
+    """Another implementation of the template or the format, which is not expected to validate requests."""
+    text_only: bool = False
+    """It has answered with text and no IDs, so its tokenization is not checked."""
+    omits_bos: bool = False
+    """Its text may lack a leading BOS, which its tokenizer adds later."""
+    caveat: str | None = None
+    """What had to be changed before it would take the template at all."""
 
     def equivalent(self, case: Case) -> Case | None:
         """The case that the reference must get to be asked the same thing; None if the adapter cannot be."""
@@ -81,12 +104,14 @@ class Parser(Protocol):
 
     label: str
     """The spec without credentials: safe to print and to store."""
+    remote: bool = False
+    """Each piece costs a request."""
 
     def parse(self, output: Output) -> Parsed | None:
         """None if this output cannot be put to the parser. Raises ServingError if it cannot be reached."""
 
     def stream(self, output: Output, cuts: Sequence[float]) -> Parsed | None:
-        """Parse piece by piece, cutting at these fractions of the output. None if the parser does not stream."""
+        """Parse piece by piece, cutting at these fractions of the output. None if it does not stream."""
         return None
 
     def close(self) -> None:

@@ -53,6 +53,7 @@ class FunctionAdapter(_Function, Adapter):
         except (Exception, SystemExit) as error:
             return Reply(refusal=describe(error))
         if isinstance(result, str):
+            self.text_only = True
             return Reply(text=result)
         try:
             return Reply(ids=_ids(result))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from chatfuzz.data.case import Json, Message, arguments_of, calls_of, function_of, reasoning_field_of, text_of
 from chatfuzz.data.serving import Parsed
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 Sliceable = TypeVar("Sliceable", str, list[int])
 
@@ -20,6 +23,15 @@ def pieces(whole: Sliceable, cuts: Sequence[float]) -> list[Sliceable]:
     """Cut at fractions of the length, so that one chunking serves characters and tokens alike."""
     bounds = sorted({0, len(whole), *(int(cut * len(whole)) for cut in cuts)})
     return [whole[start:end] for start, end in pairwise(bounds)]
+
+
+def token_pieces(text: str, cuts: Sequence[float], tokenizer: PreTrainedTokenizerBase | None) -> list[str]:
+    """Cut only where a server could: between tokens, so never inside a marker that is one token."""
+    if tokenizer is None or not tokenizer.is_fast:
+        return pieces(text, cuts)
+    offsets = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+    ends = [piece[-1] for piece in pieces([end for _, end in offsets], cuts)]
+    return [text[start:end] for start, end in pairwise(sorted({0, len(text), *ends}))]
 
 
 def parsed_from(message: Message) -> Parsed:

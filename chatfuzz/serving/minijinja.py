@@ -1,0 +1,93 @@
+"""The template under minijinja, the engine of servers written in Rust."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from chatfuzz.data.case import Case, Json
+from chatfuzz.data.errors import MissingExtra
+from chatfuzz.data.serving import Adapter, Reply
+from chatfuzz.loading.bundle import Bundle
+from chatfuzz.loading.clock import FROZEN
+from chatfuzz.loading.reference import Failure, Reference
+
+FUEL = 50_000_000
+"""Instructions that one rendering may take."""
+GENERATION = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
+
+
+class MinijinjaAdapter(Adapter):
+    label = "minijinja"
+    engine = True
+    text_only = True
+
+    def __init__(self, bundle: Bundle) -> None:
+        try:
+            import minijinja
+        except ImportError:
+            raise MissingExtra("minijinja", "minijinja") from None
+        self._bundle = bundle
+        self._reference = Reference(bundle)
+        # What transformers hands to a template, so that only the engine differs.
+        self._inputs = Reference(Bundle(bundle.source, {"default": "{{ messages | tojson }}"}))
+        self._names = {template: name for name, template in bundle.templates.items()}
+        sources = {name: GENERATION.sub(_plain_block, template) for template, name in self._names.items()}
+        if any(map(GENERATION.search, self._names)):
+            self.caveat = "it has no {% generation %} tag, so a server must remove that from the template"
+        self._environment = minijinja.Environment(
+            loader=sources.get,
+            filters={"tojson": _tojson},
+            globals={"raise_exception": _raise_exception, "strftime_now": FROZEN.strftime},
+            auto_escape_callback=lambda _: False,
+            fuel=FUEL,
+            debug=False,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            pycompat=True,
+        )
+
+    def equivalent(self, case: Case) -> Case | None:
+        # A prefill is cut from the closed transcript after the engine has run.
+        return None if case.continue_final_message else case
+
+    def serve(self, case: Case) -> Reply:
+        if case.continue_final_message:
+            return Reply(refusal="a template engine cannot continue a message by itself")
+        messages = self._inputs.render(Case(case.messages))
+        if isinstance(messages, Failure):
+            return Reply(refusal=messages.message)
+        context = self._bundle.special_tokens | case.chat_template_kwargs
+        context |= {
+            "messages": json.loads(messages),
+            "tools": case.tools,
+            "documents": case.documents,
+            "add_generation_prompt": case.add_generation_prompt,
+        }
+        name = self._names[self._reference.template_for(case)]
+        try:
+            return Reply(text=self._environment.render_template(name, **context))
+        except Exception as error:
+            return Reply(refusal=str(error).partition("\n")[0])
+
+
+def _plain_block(tag: re.Match[str]) -> str:
+    """A block that does nothing, with the same effect on white space."""
+    return f"{tag[1]}{'endif' if tag[2] else 'if true'}{tag[3]}"
+
+
+def _tojson(
+    value: Json,
+    ensure_ascii: bool = False,
+    indent: Json = None,
+    separators: Json = None,
+    sort_keys: bool = False,
+) -> str:
+    """The signature of transformers' filter, which keeps key order and escapes no HTML."""
+    return json.dumps(
+        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    )
+
+
+def _raise_exception(message: str) -> None:
+    raise ValueError(message)
