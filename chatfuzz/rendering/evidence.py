@@ -92,7 +92,7 @@ def _token_text(reference: Reference, number: int, anchor: list[int]) -> str:
     assert tokenizer is not None
     try:
         piece = tokenizer.convert_ids_to_tokens(number)
-    except (IndexError, OverflowError):  # An adapter can return any number.
+    except (IndexError, OverflowError, TypeError):  # An adapter can return any number.
         piece = None
     if not isinstance(piece, str):
         return "<not in the vocabulary>"

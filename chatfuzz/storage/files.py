@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import hashlib
 import json
 import os
@@ -53,6 +54,11 @@ def sha256(data: str | bytes) -> str:
     return hashlib.sha256(
         data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
     ).hexdigest()
+
+
+def as_on_unix(data: bytes) -> bytes:
+    """Undo what a Windows checkout or editor does to a text file."""
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
 @contextmanager

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_serializer, model_validator
 
 from chatfuzz.data.errors import StorageError
 from chatfuzz.data.results import Finding, Report
@@ -25,6 +27,16 @@ class Waiting(files.Stored):
     family: str
     """A family's name, or a label from `label_of`."""
     finding: Finding
+
+    # On disk the finding's keys stand at the top, so that `--case` takes the file as it takes a regression.
+    @model_serializer
+    def _flat(self) -> dict[str, Any]:
+        return {"format": self.format, "family": self.family, **self.finding.model_dump()}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nested(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return {"finding": data} | {key: data[key] for key in cls.model_fields if key in data}
 
     @property
     def has_family(self) -> bool:
@@ -50,7 +62,7 @@ def save_finding(project: Project, family: str, finding: Finding, *, replace: bo
 
     `replace` is for a caller who knows that the saved case no longer fails.
     """
-    path = _path(project, family, finding.id)
+    path = finding_path(project, family, finding.id)
     with files.exclusive(project.root):
         if path.exists() and not replace:
             finding = smaller(files.read_model(path, Waiting).finding, finding)
@@ -73,7 +85,7 @@ def waiting(project: Project, family: str | None = None) -> list[Waiting]:
 
 def discard(project: Project, family: str, id: str) -> bool:
     """Forget a waiting finding. Returns whether there was one."""
-    path = _path(project, family, id)
+    path = finding_path(project, family, id)
     if not path.exists():
         return False
     with files.exclusive(project.root):
@@ -84,7 +96,7 @@ def discard(project: Project, family: str, id: str) -> bool:
 def import_findings(project: Project, paths: Iterable[Path]) -> list[Waiting]:
     """Add the findings of other runs: saved findings, `--json` reports, or folders that hold either."""
     entries = [entry for path in paths for entry in _downloaded(path)]
-    places = [_path(project, entry.family, entry.finding.id) for entry in entries]
+    places = [finding_path(project, entry.family, entry.finding.id) for entry in entries]
     for entry in entries:
         save_finding(project, entry.family, entry.finding)
     return [files.read_model(place, Waiting) for place in sorted(set(places))]
@@ -184,7 +196,7 @@ def _promote_one(
         done = Promotion(old, regression_path(project, family, old.id), "kept")
     # The fixture is written first, so a kill here loses nothing. A fault that has returned goes on waiting.
     if entry is not None and (fixed or done.regression.status == "open"):
-        files.remove(_path(project, entry.family, entry.finding.id))
+        files.remove(finding_path(project, entry.family, entry.finding.id))
     return done
 
 
@@ -193,13 +205,14 @@ def _folder_name(family: str) -> str:
     return family
 
 
-def _path(project: Project, family: str, id: str) -> Path:
+def finding_path(project: Project, family: str, id: str) -> Path:
+    """Where a finding waits. The file serves as `--case` in the command that reproduces it."""
     return project.findings_dir / _folder_name(family) / f"{check_name(id, 'finding id')}.json"
 
 
 def _downloaded(path: Path) -> Iterator[Waiting]:
     in_folder = path.is_dir()
-    recognised = False
+    recognised = in_folder and not any(path.iterdir())  # A shard that found nothing.
     for file in files.listing(path, "**/*.json") if in_folder else [path]:
         data = files.read_json(file)
         keys = data.keys() if isinstance(data, dict) else set()
@@ -208,7 +221,9 @@ def _downloaded(path: Path) -> Iterator[Waiting]:
             for target in files.parse(file, data, Report, key="schema").targets:
                 family = target.family or label_of(target.source)
                 yield from (Waiting(family=family, finding=f) for f in target.findings if not f.known)
-        elif "finding" in keys or (not in_folder and "format" in keys):
+        elif "format" in keys and (
+            not in_folder or ("id" in keys and "status" not in keys)
+        ):  # No regression.
             recognised = True
             yield files.parse(file, data, Waiting)
     if not recognised:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import json
-import platform
 import re
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import metadata
@@ -54,7 +53,6 @@ class Lock(files.Stored):
     repository: str | None
     revision: str | None
     templates: dict[str, LockedTemplate]
-    special_tokens: dict[str, Any]
     files: dict[str, LockedFile]
     serving: dict[str, Any]
     versions: dict[str, str]
@@ -62,7 +60,7 @@ class Lock(files.Stored):
 
 def library_versions() -> dict[str, str]:
     """The versions that can change a prompt or a run, read without importing anything."""
-    versions = {"python": platform.python_version()}
+    versions = {"python": f"{sys.version_info.major}.{sys.version_info.minor}"}
     for name in LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
@@ -74,8 +72,9 @@ def make_lock(bundle: Bundle, serving: Mapping[str, Any]) -> Lock:
         repository=bundle.repository,
         revision=bundle.revision,
         templates={name: LockedTemplate.of(text) for name, text in sorted(bundle.templates.items())},
-        special_tokens=_as_stored(dict(sorted(bundle.special_tokens.items()))),
-        files={name: _locked_file(path) for name, path in sorted(bundle.files.items())},
+        files={
+            name: _locked_file(bundle.files[name], digest) for name, digest in sorted(bundle.hashes().items())
+        },
         serving=_as_stored(dict(serving)),
         versions=library_versions(),
     )
@@ -149,7 +148,7 @@ def _facts(lock: Lock) -> dict[str, str]:
                 facts[prefix + key] = files.dumps(value, indent=None)
         return facts
 
-    return flat("", lock.model_dump(include={"repository", "revision", "special_tokens", "serving"}))
+    return flat("", lock.model_dump(include={"repository", "revision", "serving"}))
 
 
 def _what_became(was: LockedFile | LockedTemplate | None, now: LockedFile | LockedTemplate | None) -> str:
@@ -168,9 +167,7 @@ def _unix(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def _locked_file(path: Path) -> LockedFile:
-    data = files.read_bytes(path)
-    content = (
-        data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") if path.suffix in _TEXT_FILES else data
-    )
-    return LockedFile(sha256=files.sha256(data), content=files.sha256(content))
+def _locked_file(path: Path, digest: str) -> LockedFile:
+    if path.suffix not in _TEXT_FILES:
+        return LockedFile(sha256=digest, content=digest)
+    return LockedFile(sha256=digest, content=files.sha256(files.as_on_unix(files.read_bytes(path))))

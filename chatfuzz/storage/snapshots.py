@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import StorageError
 from chatfuzz.data.results import Evidence, Problem, Side
+from chatfuzz.loading.request import parse_case
 from chatfuzz.rendering.evidence import evidence_of, side_of
 from chatfuzz.storage import files
 from chatfuzz.storage.project import check_name
@@ -70,6 +70,10 @@ class Taken:
 
     snapshot: Snapshot
     side: Side
+
+    @property
+    def prompt(self) -> bytes:
+        return (self.side.text or "").encode("utf-8", "surrogatepass")
 
 
 @dataclass(frozen=True)
@@ -130,7 +134,7 @@ def store(folder: Path, snapshots: Mapping[str, Taken | None]) -> None:
         else:
             # The record holds the case, so after a kill between the two `approve` can restore the prompt.
             files.write_model(record, taken.snapshot)
-            files.write_bytes(prompt, (taken.side.text or "").encode("utf-8", "surrogatepass"))
+            files.write_bytes(prompt, taken.prompt)
     files.write_model(folder / INDEX, Index(names=sorted(names)))
 
 
@@ -196,22 +200,19 @@ def _change(folder: Path, name: str, reference: Reference, case: Case | None) ->
         return change("It is new.", taken, evidence_of(taken.side))
 
     old = files.read_model(record, Snapshot)
-    try:
-        taken = _take(reference, case or Case.from_dict(old.case))
-    except KeyError:
-        raise StorageError(
-            f'{record}: its case has no "messages". Restore it from version control.'
-        ) from None
+    sealed = old.seal == old.digest()
+    case = case or (Case.from_dict(old.case) if sealed else parse_case(old.case, str(record)))
+    taken = _take(reference, case)
     if not prompt.exists():
         return change(f"{prompt.name} is missing.", taken, evidence_of(taken.side))
 
     data = files.read_bytes(prompt)
     approved = Side(label="approved", text=data.decode("utf-8", "replace"))
-    if old.seal != old.digest():
+    if not sealed:
         return change(f"{record.name} was edited by hand.", taken, evidence_of(taken.side, approved))
     if files.sha256(data) != old.prompt_sha256:
         approved.label = prompt.name
-        return change(_damage(prompt.name, data, old), taken, evidence_of(taken.side, approved))
+        return change(_damage(prompt.name, data, old, taken), taken, evidence_of(taken.side, approved))
 
     if old.tokens is not None:
         approved.ids, approved.special = old.tokens.ids, old.tokens.special
@@ -220,11 +221,13 @@ def _change(folder: Path, name: str, reference: Reference, case: Case | None) ->
     return change(message, taken, evidence_of(taken.side, approved)) if message else None
 
 
-def _damage(name: str, data: bytes, old: Snapshot) -> str:
-    plain = data.removeprefix(codecs.BOM_UTF8)
-    if old.prompt_sha256 in (files.sha256(plain), files.sha256(plain.replace(b"\r\n", b"\n"))):
+def _damage(name: str, data: bytes, old: Snapshot, taken: Taken) -> str:
+    plain = files.as_on_unix(data)
+    # A prompt with line endings of both kinds cannot be converted back, but it can be rendered again.
+    same = taken.snapshot.prompt_sha256 == old.prompt_sha256 and plain == files.as_on_unix(taken.prompt)
+    if same or files.sha256(plain) == old.prompt_sha256:
         return (
-            f"{name} got CRLF line endings or a byte order mark from git or an editor. Commit "
+            f"{name} got other line endings or a byte order mark from git or an editor. Commit "
             f"{FOLDER}/.gitattributes, and check the file out again."
         )
     return f"{name} is not the approved prompt: it was edited by hand, or an approval was interrupted."
