@@ -16,7 +16,7 @@ __all__ = ["parse_case", "read_cases"]
 
 MAX_DOCUMENT_CHARACTERS = 16_000_000
 """For one JSON document. A JSON Lines file may hold any number of them."""
-RECORD_SCHEMA = 1
+RECORD_FORMAT = 1
 """The newest stored finding or regression whose case can be read."""
 
 _decode = json.JSONDecoder().raw_decode
@@ -51,9 +51,9 @@ def _cases_in(document: Any, where: str) -> Iterator[Case]:
 
 
 def _case(entry: Any, where: str) -> Case:
-    schema = entry.get("schema") if isinstance(entry, dict) and "case" in entry else None
-    if isinstance(schema, int) and schema > RECORD_SCHEMA:
-        raise CaseError(f"{where}: was written in a newer format (schema {schema}). Upgrade chatfuzz.")
+    version = entry.get("format") if isinstance(entry, dict) and "case" in entry else None
+    if isinstance(version, int) and version > RECORD_FORMAT:
+        raise CaseError(f"{where}: was written in a newer format ({version}). Upgrade chatfuzz.")
     return parse_case(entry, where)
 
 
@@ -101,7 +101,7 @@ def _split(text: str, name: str, line: int) -> Iterator[tuple[int, Any]]:
             line += text.count("\n", start, error.pos)
             raise CaseError(
                 f"{name}, line {line}, column {error.colno}: broken JSON ({error.msg.removesuffix(' at')}). "
-                "Mend it; JSON has no comments, single quotes or trailing commas."
+                "Mend it; JSON has no comments, code fences, single quotes or trailing commas."
             ) from None
         except RecursionError:
             raise CaseError(

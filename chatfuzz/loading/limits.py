@@ -21,7 +21,8 @@ T = TypeVar("T")
 CPU_SECONDS = 2.0
 MEMORY_BYTES = 256 << 20
 """What one call may add to the process's memory. Only Linux enforces it."""
-OUTPUT_CHARACTERS = 4_000_000
+OUTPUT_CHARACTERS = 1_500_000
+"""Tokenizing takes hundreds of bytes a character, and must fit into a worker."""
 
 
 class Runaway(Exception):
@@ -41,7 +42,7 @@ def limited(call: Callable[[], T], *, seconds: float = CPU_SECONDS, memory: int 
     try:
         result = timed(call, seconds) if memory is None else _capped(timed, call, seconds, memory)
     except _OutOfTime as error:
-        raise Runaway(f"ran for more than {seconds:g} seconds of CPU time") from error
+        raise Runaway(f"ran for more than {error.args[0]:g} seconds of CPU time") from error
     except MemoryError as error:
         raise Runaway(f"needed more than {(memory or MEMORY_BYTES) >> 20} MiB of memory") from error
     except RecursionError as error:
@@ -57,7 +58,8 @@ def limited(call: Callable[[], T], *, seconds: float = CPU_SECONDS, memory: int 
 
 _HAS_TIMER = hasattr(signal, "setitimer")
 _TICK = 0.1
-_deadline: float | None = None
+_deadline: tuple[float, float] | None = None
+"""When the outermost call of the main thread runs out, and how long it was given."""
 
 
 def _by_signal(call: Callable[[], T], seconds: float) -> T:
@@ -66,7 +68,7 @@ def _by_signal(call: Callable[[], T], seconds: float) -> T:
         return call()
     _install_handler()
     try:
-        _deadline = time.thread_time() + seconds
+        _deadline = time.thread_time() + seconds, seconds
         signal.setitimer(signal.ITIMER_VIRTUAL, _TICK, _TICK)
         return call()
     finally:
@@ -82,8 +84,8 @@ def _install_handler() -> None:
 
 def _tick(number: int, frame: FrameType | None) -> None:
     # The timer counts every thread's time, so it only says when to look at this thread's.
-    if _deadline is not None and time.thread_time() > _deadline:
-        raise _OutOfTime
+    if _deadline is not None and time.thread_time() > _deadline[0]:
+        raise _OutOfTime(_deadline[1])
 
 
 def _by_trace(call: Callable[[], T], seconds: float) -> T:
@@ -92,7 +94,7 @@ def _by_trace(call: Callable[[], T], seconds: float) -> T:
 
     def trace(frame: FrameType, event: str, argument: object) -> Any:
         if time.thread_time() > deadline:
-            raise _OutOfTime
+            raise _OutOfTime(seconds)
         return trace if frame.f_code.co_filename == "<template>" else None
 
     before = sys.gettrace()

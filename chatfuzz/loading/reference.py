@@ -83,7 +83,7 @@ class Reference:
         """Render as transformers 4 and some servers do: null values reach the template."""
         from transformers.utils.chat_template_utils import render_jinja_template
 
-        arguments = self.bundle.special_tokens | self._arguments(case)
+        arguments: dict[str, Any] = self.bundle.special_tokens | self._arguments(case)
         outcome: str | Failure = self._guarded(
             FROZEN, lambda: render_jinja_template([case.messages], **arguments)[0][0]
         )
@@ -102,7 +102,7 @@ class Reference:
 
     @cached_property
     def control_tokens(self) -> dict[int, str]:
-        """The added tokens, by ID. Runs of white space are added tokens in some vocabularies, but are text."""
+        """The added tokens, by ID. Some vocabularies add runs of white space, but those are text."""
         added = self._host.added_tokens_decoder
         return {number: token.content for number, token in added.items() if token.content.strip()}
 

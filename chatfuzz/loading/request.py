@@ -9,7 +9,7 @@ from typing import Any
 from chatfuzz.data.case import REASONING_FIELDS, Case, function_of
 from chatfuzz.data.errors import CaseError
 
-MAX_CHARACTERS = 2_000_000
+MAX_CHARACTERS = 1_000_000
 MAX_VALUES = 200_000
 MAX_MESSAGES = 10_000
 MAX_DEPTH = 64
