@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 from collections import OrderedDict
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Case
@@ -27,6 +29,7 @@ class Subject:
         inferred: bool = False,
         adapter: Adapter | None = None,
         parser: Parser | None = None,
+        engines: Sequence[Adapter] = (),
     ) -> None:
         self.reference = reference
         self.bundle = reference.bundle
@@ -35,6 +38,10 @@ class Subject:
         """The contract comes from a few probes that nobody reviewed: trimming and refusing are then free."""
         self.adapter = adapter
         self.parser = parser
+        self.engines = list(engines)
+        """Other implementations of the template or the format, besides the adapter."""
+        self.memo: dict[Adapter | Parser, Any] = {}
+        """What has been learnt about each of those paths, kept by whatever learns it."""
         self.prompts: OrderedDict[str, str | Failure] = OrderedDict()
         """Recent outcomes of the reference, by case."""
         self._located: dict[str, Located] = {}
@@ -76,7 +83,7 @@ class Subject:
         return {mark(case, self.contract).case.key: number for number, case in enumerate(cases)}
 
     def close(self) -> None:
-        for path in (self.adapter, self.parser):
+        for path in (self.adapter, self.parser, *self.engines):
             if path is not None:
                 path.close()
 
