@@ -26,11 +26,11 @@ class AdapterTable(Connection):
 
     spec: str | None = None
     """As for `--adapter`."""
-    conversions: list[Conversion] = []
+    conversions: list[Conversion] = Field(default_factory=list)
     """What the adapter does to a request on purpose, besides what its server is documented to do."""
     validates: bool = False
     """The adapter must refuse all that the contract refuses, also where the template would render it."""
-    engines: list[str] = []
+    engines: list[str] = Field(default_factory=list)
     """Other implementations to compare as well: `minijinja`, `mistral-common:FILE`."""
 
 

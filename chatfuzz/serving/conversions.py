@@ -21,6 +21,7 @@ from chatfuzz.data.case import (
     reasoning_field_of,
     text_of,
 )
+from chatfuzz.data.fields import with_function
 from chatfuzz.data.serving import Conversion
 from chatfuzz.serving.wire import with_arguments
 
@@ -57,7 +58,7 @@ def _ordered(entry: Json, order: str) -> Json:
 
 
 def _in_function(tool: Json, change: Callable[[Json], Json]) -> Json:
-    return tool | {"function": change(tool["function"])} if "function" in tool else change(tool)
+    return with_function(tool, change(function_of(tool)))
 
 
 def _filled(tool: Json, description: Json, parameters: Json) -> Json:

@@ -16,10 +16,11 @@ from chatfuzz.data.case import (
     reasoning_field_of,
 )
 from chatfuzz.data.errors import ServingError
+from chatfuzz.data.fields import with_function
 from chatfuzz.data.serving import Adapter, Reply
 from chatfuzz.serving.http import Declined, Server
+from chatfuzz.serving.samples import PLAINEST
 
-PLAINEST = Case([{"role": "user", "content": "Hello."}])
 CONTEXT_LIMIT = ("maximum context length", "exceeds the available context", "exceeds the context length")
 
 
@@ -56,8 +57,7 @@ def _decoded(message: Message) -> Message:
 
 
 def with_arguments(call: Json, arguments: Json) -> Json:
-    function = function_of(call) | {"arguments": arguments}
-    return call | {"function": function} if "function" in call else function
+    return with_function(call, function_of(call) | {"arguments": arguments})
 
 
 def encoded(case: Case, reasoning_field: str = "reasoning_content") -> dict[str, Json]:

@@ -1,0 +1,207 @@
+"""Name what made an adapter's prompt differ from the reference's.
+
+Each cause that is recognised is taken out of the comparison, and the rest is examined again. So a fault that
+shows in every prompt does not hide a second one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.case import Case
+from chatfuzz.data.serving import Conversion, Fault
+from chatfuzz.data.situations import INSTRUCTIONS
+from chatfuzz.serving import texts
+from chatfuzz.serving.suspects import HISTORY_CUT, SETTINGS, WRONG_ROLE, Suspect, suspects
+
+View = Callable[[Case], str | None]
+"""The reference's prompt for a case, in the form in which it is compared."""
+
+MOST_CAUSES = 3
+OPENING = 6
+"""Characters that show a prompt to begin where it should."""
+RELATED = 0.4
+"""With less of the shorter prompt in common, it is no use to look for single causes."""
+LOST, ADDED, CHANGED, OTHER_FORMAT = "text lost", "text added", "text changed", "another format"
+LEFTOVERS = frozenset({*SETTINGS, HISTORY_CUT, WRONG_ROLE, LOST, ADDED, CHANGED})
+"""Diagnoses that a stale prompt, or something left over from another request, would also bring."""
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What an adapter does to the plainest request, and so presumably to all."""
+
+    prefix: str = ""
+    suffix: str = ""
+    header: str = ""
+    """What `add_generation_prompt` adds in the reference."""
+    other_format: bool = False
+    changes_letters: bool = False
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    contract: Contract
+    special_tokens: dict[str, str]
+    declared: Collection[Conversion]
+    habits: Habits
+
+    def faults(self, case: Case, view: View, actual: str) -> list[Fault]:
+        found: dict[str, Fault] = {}
+        for fault in self._faults(case, view, actual):
+            found.setdefault(fault.damage, fault)
+        return list(found.values())
+
+    def _faults(self, case: Case, view: View, actual: str) -> Iterator[Fault]:
+        if self.habits.other_format:
+            yield Fault(
+                OTHER_FORMAT, "the prompt is not built from this template, or not with this vocabulary"
+            )
+            return
+        ends, actual = self.without_ends(view(case) or "", actual)
+        yield from ends
+        seen = self._without_default_system(view, actual)
+        for _ in range(MOST_CAUSES):
+            suspect = self._best_suspect(case, seen, actual)
+            if suspect is None:
+                break
+            fault, case = suspect
+            yield fault
+        whole, expected = view(case) or "", seen(case) or ""
+        if expected != whole:
+            yield Fault("default system prompt lost", texts.change(*next(texts.hunks(whole, expected))))
+        yield from self._in_text(expected, actual)
+
+    def without_ends(self, expected: str, actual: str) -> tuple[list[Fault], str]:
+        """The faults at the two ends of a prompt, and the prompt as it would be without them."""
+        faults = []
+        bos, eos = self.special_tokens.get("bos_token"), self.special_tokens.get("eos_token")
+        prefix, suffix = self.habits.prefix, self.habits.suffix
+        if bos and (extra := _leading(bos, actual) - _leading(bos, expected)):
+            if extra > 0:
+                damage = "BOS added twice" if expected.startswith(bos) else "BOS added"
+                faults.append(Fault(damage, "the text is probably encoded with add_special_tokens=True"))
+                actual = actual.split(bos, extra)[-1]
+                # SentencePiece puts a space before text that follows a token.
+                actual = actual.lstrip(" ") if not expected.startswith(" ") else actual
+            elif actual.lstrip(" ").startswith(expected.removeprefix(bos).lstrip(" ")[:OPENING]):
+                faults.append(Fault("BOS missing", f"the prompt does not start with {bos!r}"))
+                rest = expected.removeprefix(bos)
+                actual = bos + (" " if rest.startswith(" ") and not actual.startswith(" ") else "") + actual
+        if prefix and actual.startswith(prefix):
+            faults.append(Fault("text prepended", texts.change("", prefix)))
+            actual = actual.removeprefix(prefix)
+        if suffix and actual.endswith(suffix) and _trailing(suffix, actual) > _trailing(suffix, expected):
+            faults.append(self._appended(suffix, eos))
+            actual = actual.removesuffix(suffix)
+        return faults, actual
+
+    def _appended(self, suffix: str, eos: str | None) -> Fault:
+        header = self.habits.header.strip()
+        if suffix.strip() == eos:
+            return Fault("EOS appended", "the model is shown a finished text")
+        if suffix.strip() and (suffix.strip() in header or (header and header in suffix)):
+            return Fault("header added twice", f"{suffix!r} is appended although the template writes it")
+        return Fault("text appended", texts.change("", suffix))
+
+    def _without_default_system(self, view: View, actual: str) -> View:
+        """Leave out the system turn that the template adds by itself, if the adapter's prompt has none."""
+        turn = self.contract.turns.system
+        if turn is None or not turn.open or not turn.close:
+            return view
+
+        def seen(case: Case) -> str | None:
+            text = view(case)
+            if text is None or case.tools or case.messages[0]["role"] in INSTRUCTIONS:
+                return text
+            before, _, rest = text.partition(turn.open)
+            body, closed, after = rest.partition(turn.close)
+            first = before.strip() in ("", self.special_tokens.get("bos_token"))
+            lost = (
+                first and closed and not actual.startswith(before + turn.open) and body.strip() not in actual
+            )
+            return before + after.lstrip() if lost else text
+
+        return seen
+
+    def _best_suspect(self, case: Case, view: View, actual: str) -> Suspect | None:
+        """One that explains all, or else the one that explains most while changing nothing else."""
+        expected = view(case) or ""
+        if expected == actual or _cut(expected, actual, self.habits.header):
+            return None
+        target = texts.folded(actual)
+        only_text = texts.folded(expected) == target
+        ours, theirs = texts.words(expected), texts.words(actual)
+        best, nearest = None, texts.distance(ours, theirs)
+        apart = nearest
+        for fault, changed in suspects(case, self.declared, self.contract.reasoning.switch):
+            if only_text and not fault.damage.startswith(("undeclared", "arguments")):
+                continue
+            text = view(changed)
+            if text == actual:
+                return fault, changed
+            if text is None or text == expected or only_text:
+                continue
+            between = texts.words(text)
+            left = texts.distance(between, theirs)
+            if left < nearest and (
+                texts.distance(ours, between) + left == apart or texts.folded(text) == target
+            ):
+                best, nearest = (fault, changed), left
+        return best
+
+    def _in_text(self, expected: str, actual: str) -> Iterator[Fault]:
+        if _cut(expected, actual, self.habits.header):
+            yield Fault(HISTORY_CUT, f"only {len(actual)} of {len(expected)} characters are left")
+            return
+        prefer = not self.habits.changes_letters
+        everywhere = texts.text_damage(expected, actual, prefer_white_space=prefer)
+        details: dict[str, str] = {}
+        for old, new in texts.hunks(expected, actual):
+            kinds = texts.text_damage(old, new, prefer_white_space=prefer)
+            for kind in [self._kind(old, new)] if kinds is None else kinds:
+                details.setdefault(kind, texts.change(old, new))
+        # Judging the whole is safer, because it does not depend on how the two texts were aligned.
+        for kind in details if everywhere is None else everywhere:
+            yield Fault(kind, details.get(kind) or next(iter(details.values())))
+
+    def _kind(self, old: str, new: str) -> str:
+        openings = [turn.open for _, turn in self.contract.turns if turn is not None]
+        if old.strip() and new.strip() and any(old.strip() in marker for marker in openings):
+            return WRONG_ROLE
+        old, new = texts.folded(old), texts.folded(new)
+        shared = (len(old) + len(new) - texts.distance(old, new)) // 2
+        return LOST if shared == len(new) else ADDED if shared == len(old) else CHANGED
+
+
+def unrelated(expected: str, actual: str) -> bool:
+    """None of the prompt's markers is left, or next to nothing at all."""
+    markers = set(texts.MARKER.findall(expected))
+    if len(markers) > 1 and not any(marker in actual for marker in markers):
+        return True
+    shared = (len(expected) + len(actual) - texts.distance(expected, actual)) / 2
+    return shared < RELATED * min(len(expected), len(actual))
+
+
+def _cut(expected: str, actual: str, header: str) -> bool:
+    """One end is missing, as after truncation to a number of tokens. A token may be half a character."""
+    left = actual.strip("\ufffd")
+    if len(expected.strip()) <= len(left.strip()) or left + header == expected:
+        return False
+    return expected.startswith(left) or expected.endswith(left)
+
+
+def _leading(token: str, text: str) -> int:
+    count = 0
+    while (text := text.lstrip(" ")).startswith(token):
+        text, count = text[len(token) :], count + 1
+    return count
+
+
+def _trailing(token: str, text: str) -> int:
+    count = 0
+    while text.endswith(token):
+        text, count = text.removesuffix(token), count + 1
+    return count
