@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from chatfuzz.data.case import Case
+from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.data.serving import Adapter, Conversion, Fault, Reply
 from chatfuzz.loading.reference import Failure
 from chatfuzz.rendering.evidence import first_difference
@@ -139,7 +140,7 @@ class Comparison:
         if text is None:
             return Verdict(reply)
         if lost := self._lost(asked, choice):
-            detail = f"a conversion that is otherwise declared loses the text of a {lost} field"
+            detail = "a declared conversion leaves that out of the prompt"
             return Verdict(
                 reply, self._as(reply, self._render(asked) or text), [Fault(f"{lost} lost", detail)]
             )
@@ -156,7 +157,6 @@ class Comparison:
 
     def _nearest(self, asked: Case, view: partial[str | None], actual: str) -> Choice:
         """The declared conversions that bring the reference closest, improved one step at a time."""
-        choice: Choice = (None,) * len(self._steps)
         target = texts.words(actual)
         distances: dict[str, float] = {}
 
@@ -171,20 +171,20 @@ class Comparison:
                 )
             return distances[case.key]
 
-        if not self._steps or not apart(choice):
+        def improved(choice: Choice) -> Choice:
+            start = None
+            while apart(choice) and choice != start:
+                start = choice
+                for index, step in enumerate(self._steps):
+                    forms = (choice[index], None, *step) if apart(choice) else (choice[index],)
+                    choice = min(((*choice[:index], form, *choice[index + 1 :]) for form in forms), key=apart)
             return choice
+
+        nearest = improved((None,) * len(self._steps)) if self._steps else ()
+        if not self._steps or not apart(nearest):
+            return nearest
         # Some steps only help together, such as renaming a role and then moving it.
-        everything: Choice = tuple(step[0] for step in self._steps)
-        results = []
-        for choice in (everything, (None,) * len(self._steps)):
-            for index, step in enumerate(self._steps):
-                if not apart(choice):
-                    return choice
-                choice = min(
-                    ((*choice[:index], form, *choice[index + 1 :]) for form in (None, *step)), key=apart
-                )
-            results.append(choice)
-        return min(reversed(results), key=apart)
+        return min(nearest, improved(tuple(step[0] for step in self._steps)), key=apart)
 
     def _lost(self, asked: Case, choice: Choice) -> str | None:
         """The kind of a field that the reference shows, but no longer after the conversions."""
@@ -195,7 +195,8 @@ class Comparison:
         if before is None or after is None:
             return None
         gone = sorted(set(map(int, MARKER.findall(before))) - set(map(int, MARKER.findall(after))))
-        return next((twin.fields[number].kind for number in gone if number < len(twin.fields)), None)
+        kinds = [twin.fields[number].kind for number in gone if number < len(twin.fields)]
+        return next(("calls" if kind in CALL_KINDS else kind for kind in kinds), None)
 
     def _made_acceptable(self, asked: Case, reply: Reply) -> bool:
         """Whether declared conversions turn a refused case into the one that the adapter rendered."""

@@ -71,7 +71,8 @@ class Diagnosis:
             yield fault
         whole, expected = view(case) or "", seen(case) or ""
         if expected != whole:
-            yield Fault("default system prompt lost", texts.change(*next(texts.hunks(whole, expected))))
+            turn = whole[: len(whole) - len(expected)]
+            yield Fault("default system prompt lost", f"{texts.quoted(turn, 160)} is missing")
         yield from self._in_text(expected, actual)
 
     def without_ends(self, expected: str, actual: str) -> tuple[list[Fault], str]:
@@ -129,20 +130,18 @@ class Diagnosis:
     def _best_suspect(self, case: Case, view: View, actual: str) -> Suspect | None:
         """One that explains all, or else the one that explains most while changing nothing else."""
         expected = view(case) or ""
-        if expected == actual or _cut(expected, actual, self.habits.header):
+        if expected == actual:
             return None
         target = texts.folded(actual)
-        only_text = texts.folded(expected) == target
+        exact_only = texts.folded(expected) == target or _cut(expected, actual)
         ours, theirs = texts.words(expected), texts.words(actual)
         best, nearest = None, texts.distance(ours, theirs)
         apart = nearest
         for fault, changed in suspects(case, self.declared, self.contract.reasoning.switch):
-            if only_text and not fault.damage.startswith(("undeclared", "arguments")):
-                continue
             text = view(changed)
             if text == actual:
                 return fault, changed
-            if text is None or text == expected or only_text:
+            if text is None or text == expected or exact_only:
                 continue
             between = texts.words(text)
             left = texts.distance(between, theirs)
@@ -153,7 +152,7 @@ class Diagnosis:
         return best
 
     def _in_text(self, expected: str, actual: str) -> Iterator[Fault]:
-        if _cut(expected, actual, self.habits.header):
+        if _cut(expected, actual):
             yield Fault(HISTORY_CUT, f"only {len(actual)} of {len(expected)} characters are left")
             return
         prefer = not self.habits.changes_letters
@@ -185,10 +184,10 @@ def unrelated(expected: str, actual: str) -> bool:
     return shared < RELATED * min(len(expected), len(actual))
 
 
-def _cut(expected: str, actual: str, header: str) -> bool:
+def _cut(expected: str, actual: str) -> bool:
     """One end is missing, as after truncation to a number of tokens. A token may be half a character."""
     left = actual.strip("\ufffd")
-    if len(expected.strip()) <= len(left.strip()) or left + header == expected:
+    if len(expected.strip()) <= len(left.strip()):
         return False
     return expected.startswith(left) or expected.endswith(left)
 

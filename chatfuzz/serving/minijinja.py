@@ -28,6 +28,7 @@ class MinijinjaAdapter(Adapter):
         except ImportError:
             raise MissingExtra("minijinja", "minijinja") from None
         self._bundle = bundle
+        self._floats: dict[int, float] = {}
         self._reference = Reference(bundle)
         # What transformers hands to a template, so that only the engine differs.
         self._inputs = Reference(Bundle(bundle.source, {"default": "{{ messages | tojson }}"}))
@@ -37,7 +38,7 @@ class MinijinjaAdapter(Adapter):
             self.caveat = "it has no {% generation %} tag, so a server must remove that from the template"
         self._environment = minijinja.Environment(
             loader=sources.get,
-            filters={"tojson": _tojson},
+            filters={"tojson": self._tojson},
             globals={"raise_exception": _raise_exception, "strftime_now": FROZEN.strftime},
             auto_escape_callback=lambda _: False,
             fuel=FUEL,
@@ -49,7 +50,10 @@ class MinijinjaAdapter(Adapter):
 
     def equivalent(self, case: Case) -> Case | None:
         # A prefill is cut from the closed transcript after the engine has run.
-        return None if case.continue_final_message else case
+        if case.continue_final_message:
+            return None
+        integers, floats = _whole_numbers(case)
+        return case if integers.isdisjoint(floats) else None
 
     def serve(self, case: Case) -> Reply:
         if case.continue_final_message:
@@ -64,11 +68,30 @@ class MinijinjaAdapter(Adapter):
             "documents": case.documents,
             "add_generation_prompt": case.add_generation_prompt,
         }
+        self._floats = _whole_numbers(case)[1]
         name = self._names[self._reference.template_for(case)]
         try:
             return Reply(text=self._environment.render_template(name, **context))
         except Exception as error:
             return Reply(refusal=str(error).partition("\n")[0])
+
+    def _tojson(
+        self,
+        value: Json,
+        ensure_ascii: bool = False,
+        indent: Json = None,
+        separators: Json = None,
+        sort_keys: bool = False,
+    ) -> str:
+        """transformers' filter, which keeps key order and escapes no HTML."""
+        if self._floats:
+            # The Python binding hands 1.0 to a filter as 1. The engine does not, so that is undone here.
+            value = json.loads(
+                json.dumps(value), parse_int=lambda text: self._floats.get(int(text), int(text))
+            )
+        return json.dumps(
+            value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+        )
 
 
 def _plain_block(tag: re.Match[str]) -> str:
@@ -76,17 +99,17 @@ def _plain_block(tag: re.Match[str]) -> str:
     return f"{tag[1]}{'endif' if tag[2] else 'if true'}{tag[3]}"
 
 
-def _tojson(
-    value: Json,
-    ensure_ascii: bool = False,
-    indent: Json = None,
-    separators: Json = None,
-    sort_keys: bool = False,
-) -> str:
-    """The signature of transformers' filter, which keeps key order and escapes no HTML."""
-    return json.dumps(
-        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
-    )
+def _whole_numbers(case: Case) -> tuple[set[int], dict[int, float]]:
+    """The case's integers, and its floats that equal an integer."""
+    integers: set[int] = set()
+    floats: dict[int, float] = {}
+
+    def note_float(text: str) -> None:
+        if float(text).is_integer():
+            floats[int(float(text))] = float(text)
+
+    json.loads(case.key, parse_int=lambda text: integers.add(int(text)), parse_float=note_float)
+    return integers, floats
 
 
 def _raise_exception(message: str) -> None:

@@ -57,12 +57,12 @@ class SglangParser(Parser):
             steps = [("", chunk) for chunk in chunks]
             if reasoner:
                 steps = [*map(reasoner.parse_stream_chunk, chunks), reasoner.parse_stream_end()]
-            deltas = [
-                _message(reasoning, *(caller.parse_stream_chunk(text) if caller and text else (text, [])))
-                for reasoning, text in steps
-            ]
-            if caller:
-                deltas.append(_message("", *caller.parse_stream_end()))
+            deltas = []
+            for number, (reasoning, text) in enumerate(steps, 1):
+                segments: list[tuple[str, list[Any]]] = [(text, [])]
+                if caller:
+                    segments = caller.parse_stream_segments(text or "", finished=number == len(steps))
+                deltas += [_message(reasoning, "", []), *(_message("", *segment) for segment in segments)]
             return parsed_from_deltas(deltas)
 
         return self._guarded(output, run)

@@ -101,10 +101,11 @@ class Writer:
         Special tokens are never fair: a model that wrote one would have stopped or changed turns.
         """
         message = case.messages[-1]
-        free = [meant.content, meant.reasoning, text_of(message) if exact else ""]
-        if any(map(self._markers.search, free)):
+        fields = fields_of(Case([message]))
+        free = [field.text for field in fields if field.kind not in CALL_KINDS] if exact else []
+        if any(map(self._markers.search, [meant.content, meant.reasoning, *free])):
             raise NotApplicable("the text holds one of the format's markers")
-        for field in fields_of(Case([message])):
+        for field in fields:
             if field.kind in CALL_KINDS and self._markers.search(field.text):
                 quoted = json.dumps(field.text, ensure_ascii=False) in text
                 if not quoted or field.kind == "call_name" or self._special.search(field.text):
