@@ -11,7 +11,7 @@ from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.results import Severity
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 
-__all__ = ["NotApplicable", "Property", "Violation", "invariant", "need", "need_tokenizer"]
+__all__ = ["NotApplicable", "Property", "Violation", "invariant", "need", "need_tokenizer", "require"]
 
 Given = Literal["canonical", "accepted", "any"]
 
@@ -85,5 +85,15 @@ def need(condition: object, reason: str) -> None:
         raise NotApplicable(reason)
 
 
+class Unsupported(NotApplicable):
+    """The property has nothing to say about any case of this subject."""
+
+
+def require(condition: object, reason: str) -> None:
+    """Like `need`, for a condition on the bundle or the contract: the property is not asked again."""
+    if not condition:
+        raise Unsupported(reason)
+
+
 def need_tokenizer(rendering: Rendering) -> None:
-    need(rendering.subject.bundle.tokenizer is not None, "there is no tokenizer")
+    require(rendering.subject.bundle.tokenizer is not None, "there is no tokenizer")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from chatfuzz.data.case import Json, Message, function_of
+from chatfuzz.data.case import Case, Json, Message, Mode, function_of
 
 
 def message(role: str, content: Json, **keys: Json) -> Message:
@@ -36,3 +36,45 @@ def plain_tool(number: int = 1) -> Json:
 def call_id(form: str, name: str, number: int) -> str:
     """An id in a contract's form. Nine letters and digits also suit a family that takes any."""
     return f"functions.{name}:{number - 1}" if form == "name_and_index" else f"call{number:05d}"
+
+
+def conversation(
+    outline: str, mode: Mode | None = None, *, ids: str = "any", reasoning: str | None = None, **changes: Json
+) -> Case:
+    """A case from an outline such as `tools system user think+call result assistant`.
+
+    A word is a role, `result`, `tools`, or an assistant message's parts joined with `+`: `think`, `assistant`
+    (its text) and any number of `call`. `role:` is a message with empty text. The mode is by default a closed
+    transcript after an assistant message, and a new answer after any other.
+    """
+    counts: dict[str, int] = {}
+
+    def text(letter: str) -> str:
+        counts[letter] = counts.get(letter, 0) + 1
+        return f"{letter}{counts[letter]}"
+
+    messages: list[Message] = []
+    tools: list[Json] = []
+    waiting: list[Json] = []
+    for word in outline.split():
+        parts = word.split("+")
+        if word == "tools":
+            tools.append(plain_tool(len(tools) + 1))
+        elif word == "result":
+            messages.append(
+                result(waiting.pop(0) if waiting else call("f1", {}, call_id(ids, "f1", 1)), text("R"))
+            )
+        elif word.endswith(":"):
+            messages.append(message(word[:-1], ""))
+        elif {"assistant", "think", "call"}.isdisjoint(parts):
+            messages.append(message(word, text("S" if word == "developer" else word[0].upper())))
+        else:
+            new = message("assistant", text("A") if "assistant" in parts else "")
+            if "think" in parts:
+                new[reasoning or "reasoning_content"] = text("T")
+            values = [text("V") for part in parts if part == "call"]
+            waiting = [call("f1", {"k1": value}, call_id(ids, "f1", int(value[1:]))) for value in values]
+            messages.append(new | {"tool_calls": list(waiting)} if waiting else new)
+    mode = mode or ("closed" if messages[-1]["role"] == "assistant" else "answer")
+    case = Case(messages, tools or None, None, mode == "answer", mode == "prefill")
+    return case.replace(**changes) if changes else case

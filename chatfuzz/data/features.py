@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import get_args
 
 from chatfuzz.data.case import (
     REASONING_FIELDS,
@@ -19,14 +18,27 @@ from chatfuzz.data.case import (
     function_of,
     text_of,
 )
-from chatfuzz.data.situations import Situation, answered_calls, situations
+from chatfuzz.data.situations import answered_calls, situations
 
 LONG_TEXT = 24
 LONG_HISTORY = 8
 MANY = 2
 
 SCHEMA_WORDS = frozenset(
-    "type description items properties required enum default name title nullable keys values".split()
+    [
+        "type",
+        "description",
+        "items",
+        "properties",
+        "required",
+        "enum",
+        "default",
+        "name",
+        "title",
+        "nullable",
+        "keys",
+        "values",
+    ]
 )
 
 _TEXT = {
@@ -50,7 +62,8 @@ ORDER: tuple[str, ...] = (
     *("several_parameters", "typed", "optional", "enum", "default", "nested", "type_list", "any_of"),
     *("no_description", "untyped", "no_required", "no_parameters", "schema_extra", "schema_word"),
     *("bare_function", "empty_tools", "no_call_id", "unnamed_result", "results_reordered"),
-    *(situation for situation in get_args(Situation) if situation != "system"),
+    *("late_system", "second_system", "consecutive_user", "consecutive_assistant", "user_after_result"),
+    *("unanswered_call", "assistant_first", "system_only", "developer"),
     *("repeated", "empty", *_TEXT, "switch", "option", "extra_key"),
     *("parts", "string_arguments", "null_content", "absent_content", "empty_calls"),
     *("many_tools", "many_calls", "long_history", "long_text", "unknown_role", "conflicting_modes"),

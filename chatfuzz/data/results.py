@@ -106,7 +106,7 @@ class TargetResult(BaseModel):
     """Things to know that fail nothing: ambiguous inference, a changed library version."""
 
     def failing(self, strict: bool = False) -> list[Finding]:
-        return [f for f in self.findings if not f.known and (strict or f.severity == "error")]
+        return [f for f in self.findings if not f.known and (strict or f.returned or f.severity == "error")]
 
     def failed(self, strict: bool = False) -> bool:
         return bool(self.problems or self.failing(strict))

@@ -15,12 +15,47 @@ from jinja2.parser import Parser
 from chatfuzz.data.case import Json
 
 _SEARCHES = frozenset(
-    "startswith endswith split rsplit replace find rfind index partition rpartition count "
-    "removeprefix removesuffix strip lstrip rstrip trim".split()
+    [
+        "startswith",
+        "endswith",
+        "split",
+        "rsplit",
+        "replace",
+        "find",
+        "rfind",
+        "index",
+        "partition",
+        "rpartition",
+        "count",
+        "removeprefix",
+        "removesuffix",
+        "strip",
+        "lstrip",
+        "rstrip",
+        "trim",
+    ]
 )
 _GIVEN = frozenset(
-    "messages tools documents add_generation_prompt continue_final_message raise_exception strftime_now "
-    "range namespace dict loop caller varargs kwargs self lipsum cycler joiner".split()
+    [
+        "messages",
+        "tools",
+        "documents",
+        "add_generation_prompt",
+        "continue_final_message",
+        "raise_exception",
+        "strftime_now",
+        "range",
+        "namespace",
+        "dict",
+        "loop",
+        "caller",
+        "varargs",
+        "kwargs",
+        "self",
+        "lipsum",
+        "cycler",
+        "joiner",
+    ]
 )
 
 

@@ -81,13 +81,19 @@ class Reference:
 
     def render_keeping_nulls(self, case: Case) -> str | Failure:
         """Render as transformers 4 and some servers do: null values reach the template."""
+        outcome = self._below_the_tokenizer(case)
+        return outcome if isinstance(outcome, Failure) else str(outcome[0][0])
+
+    def generation_spans(self, case: Case) -> list[tuple[int, int]] | Failure:
+        """The characters that `{% generation %}` blocks write."""
+        outcome = self._below_the_tokenizer(case, return_assistant_tokens_mask=True)
+        return outcome if isinstance(outcome, Failure) else list(outcome[1][0])
+
+    def _below_the_tokenizer(self, case: Case, **options: Any) -> Any:
         from transformers.utils.chat_template_utils import render_jinja_template
 
-        arguments: dict[str, Any] = self.bundle.special_tokens | self._arguments(case)
-        outcome: str | Failure = self._guarded(
-            FROZEN, lambda: render_jinja_template([case.messages], **arguments)[0][0]
-        )
-        return outcome
+        arguments: dict[str, Any] = self.bundle.special_tokens | self._arguments(case) | options
+        return self._guarded(FROZEN, lambda: render_jinja_template([case.messages], **arguments))
 
     def direct_ids(self, case: Case, **options: Any) -> list[int] | Failure:
         outcome: list[int] | Failure = self.apply(case, tokenize=True, return_dict=False, **options)

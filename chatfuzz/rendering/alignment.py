@@ -52,7 +52,11 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
         value, after = source.text, glue[index + 1]
         last = index == len(anchors) - 1
         result.starts.append(position)
-        if value.isalnum() and text.startswith(value, position) and _follows(text, position + len(value), after, last):
+        if (
+            value.isalnum()
+            and text.startswith(value, position)
+            and _follows(text, position + len(value), after, last)
+        ):
             position += len(value) + len(after)
             continue
         quote = _quote(glue[index], after)
@@ -71,7 +75,9 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
             wanted = next(_spellings(source, styles, quote, contract))[0]
             end = _resume(text, opened, wanted, rest, last)
             if end < 0 or (text.startswith(wanted, opened) and source.kind != "call_id"):
-                agreed = len(os.path.commonprefix([text[opened : opened + len(wanted + rest)], wanted + rest]))
+                agreed = len(
+                    os.path.commonprefix([text[opened : opened + len(wanted + rest)], wanted + rest])
+                )
                 return _reframed(result, text, located, fields, index, opened + agreed)
             shown = text[opened:end]
             match = shown, shown, _verdict(source, shown, wanted, contract)

@@ -7,10 +7,13 @@ from __future__ import annotations
 
 import json
 import re
+from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from chatfuzz.contracts.schema import Syntax
-from chatfuzz.data.case import Json
+from chatfuzz.data.case import Json, arguments_of, calls_of
+from chatfuzz.rendering.located import Located
+from chatfuzz.rendering.twin import MARKER, marker
 
 _KEY = r"zq\d{5,}xz"
 _QUOTE = r"""<[^<>\s]*>|\\?["'`]"""
@@ -151,3 +154,18 @@ class _Values:
             raise Unreadable
         self.punctuation(":=")
         return key, self.value()
+
+
+def read_call(located: Located, index: int, group: int) -> tuple[Reading, int, int] | None:
+    """One call's arguments, and the stretch of the prompt that holds them. None unless all fields are shown."""
+    given = arguments_of(calls_of(located.case.messages[index])[group])
+    if not isinstance(given, dict) or not given or not all(map(MARKER.fullmatch, given)):
+        return None
+    anchors = [located.shown.get(int(number), []) for number in MARKER.findall(json.dumps(given))]
+    if any(len(shown) != 1 for shown in anchors):
+        return None
+    starts = {marker(shown[0].number): shown[0].start for shown in anchors}
+    last = max(starts.values())
+    following = bisect_right(located.anchors, last, key=lambda anchor: anchor.start)
+    end = located.anchors[following].start if following < len(located.anchors) else len(located.text)
+    return read_arguments(located.text, {key: starts[key] for key in given}), min(starts.values()), end

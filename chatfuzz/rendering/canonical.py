@@ -48,7 +48,9 @@ def _content(message: Message, contract: Contract) -> tuple[Shape, Message] | No
         converted = {**message, "content": text}
         return "parts", (_content(converted, contract) or (None, converted))[1]
     if content:
-        return ("string", {**message, "content": [{"type": "text", "text": content}]}) if wants_parts else None
+        return (
+            ("string", {**message, "content": [{"type": "text", "text": content}]}) if wants_parts else None
+        )
     shape: Shape = "empty" if content == "" else "null" if "content" in message else "absent"
     wanted = contract.tools.no_text if message.get("tool_calls") else "empty"
     if wants_parts and wanted == "empty":
@@ -71,7 +73,9 @@ def _calls(message: Message, contract: Contract) -> tuple[Shape, Message] | None
     for call in message["tool_calls"]:
         function = function_of(call)
         given = function.get("arguments")
-        if not isinstance(given, str if as_string else dict) and isinstance(value := arguments_of(call), dict):
+        if not isinstance(given, str if as_string else dict) and isinstance(
+            value := arguments_of(call), dict
+        ):
             arguments = json.dumps(value, ensure_ascii=False) if as_string else value
             call = with_function(call, {**function, "arguments": arguments})
             changed = True

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.contracts.schema import Seam
 from chatfuzz.data.case import Case
 from chatfuzz.data.serving import Adapter, Parser
 from chatfuzz.loading.analysis import Analysis, analyse
@@ -47,6 +48,19 @@ class Subject:
         self._located: dict[str, Located] = {}
         self._cached = 0
 
+    def under(self, contract: Contract, *, inferred: bool = False) -> Subject:
+        """The same bundle and paths under another contract. What was rendered so far is not rendered again."""
+        other = Subject(
+            self.reference,
+            contract,
+            inferred=inferred,
+            adapter=self.adapter,
+            parser=self.parser,
+            engines=self.engines,
+        )
+        other.prompts, other._cached = self.prompts.copy(), self._cached
+        return other
+
     def render(self, case: Case) -> Rendering:
         return Rendering(self, case)
 
@@ -81,6 +95,14 @@ class Subject:
         """The number of each example of the layout, by its twin."""
         cases = (Case.from_dict(json.loads(example.case)) for example in self.contract.layout.examples)
         return {mark(case, self.contract).case.key: number for number, case in enumerate(cases)}
+
+    @cached_property
+    def seams(self) -> dict[str, list[Seam]]:
+        """The layout's entries, by place."""
+        grouped: dict[str, list[Seam]] = {}
+        for seam in self.contract.layout.seams:
+            grouped.setdefault(seam.at, []).append(seam)
+        return grouped
 
     def close(self) -> None:
         for path in (self.adapter, self.parser, *self.engines):

@@ -119,11 +119,20 @@ class _Scan:
     def open(self, role: str, start: int, end: int) -> None:
         span = self.current
         opener = self.located.text[start:end]
-        if span and span.role == role and span.marked and self.located.text[span.start : start].strip() == opener:
+        if (
+            span
+            and span.role == role
+            and span.marked
+            and self.located.text[span.start : start].strip() == opener
+        ):
             if self.closers.get(role) or not self.has_blank(role):
                 self.flaw(role, "opened_twice", start, None)
                 return
-        elif span and not (span.role == role == "tool") and not (span.role == "assistant" and self.resumes(role)):
+        elif (
+            span
+            and not (span.role == role == "tool")
+            and not (span.role == "assistant" and self.resumes(role))
+        ):
             self.left_open(start)
         self.begin(role, start, True)
 
@@ -141,11 +150,17 @@ class _Scan:
             self.current.closed = True
             self.current = None
             self.closed_at = end
-        elif self.current is None and self.closed_at >= 0 and not self.located.text[self.closed_at : start].strip():
+        elif (
+            self.current is None
+            and self.closed_at >= 0
+            and not self.located.text[self.closed_at : start].strip()
+        ):
             span = self.result.spans[-1]
             repeated = self.located.text[: self.closed_at].endswith(found)
             if repeated and not self.has_blank("assistant") and not self.ends_transcript(end):
-                self.flaw(span.role, "closed_twice", start, span.anchors[-1].message if span.anchors else None)
+                self.flaw(
+                    span.role, "closed_twice", start, span.anchors[-1].message if span.anchors else None
+                )
 
     def ends_transcript(self, end: int) -> bool:
         located = self.located

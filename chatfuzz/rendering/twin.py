@@ -65,9 +65,9 @@ def mark(case: Case, contract: Contract) -> Twin:
         found = pieces[1::2]
         thought = 0
         if field.kind == "assistant" and reasoning.inline and not pieces[0]:
-            if found == [reasoning.open, reasoning.close] and field.message not in with_field:
-                thought = 2
-            elif found == [reasoning.open] and field.message == continued:
+            if (found == [reasoning.open, reasoning.close] and field.message not in with_field) or (
+                found == [reasoning.open] and field.message == continued
+            ):
                 thought = 2
         inline, switched = inline or bool(thought), switched or not thought
         for place in range(0, len(pieces), 2):

@@ -1,0 +1,95 @@
+"""Shrink a failing case, whatever its origin, until nothing in it can go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.case import Case
+from chatfuzz.data.features import features_of, weight
+from chatfuzz.engine.moves import deletions, moves
+from chatfuzz.engine.texts import simplify_texts
+
+MOST_ATTEMPTS = 4000
+
+
+@dataclass(frozen=True)
+class Reduction:
+    case: Case
+    features: frozenset[str]
+    """What the fault needs, in its most ordinary form."""
+    sufficient: frozenset[str]
+    """The least of the given case's own features that still fail."""
+
+
+def reduce(
+    case: Case, fails: Callable[[Case], bool], contract: Contract, *, retype: bool = False
+) -> Reduction:
+    """First only take features away, so that the case cannot slip to another fault; then trade them for plainer.
+
+    With `retype`, text and values may be traded too. That suits damage whose name already tells its cause.
+    """
+    reducer = _Reducer(case, fails, contract, retype)
+    reducer.settle(trade=False)
+    sufficient = reducer.features
+    reducer.settle(trade=True)
+    case, features = reducer.case, reducer.features
+    # A message may still be there only to keep the history regular. It goes if the fault stays the same one.
+    for shorter in deletions(case):
+        if len(shorter.messages) == len(case.messages) - 1 and reducer.fails(shorter):
+            again = _Reducer(shorter, reducer.fails, contract, retype)
+            again.settle(trade=True)
+            if again.features == features:
+                return Reduction(shorter, features, sufficient)
+    return Reduction(case, features, sufficient)
+
+
+class _Reducer:
+    def __init__(self, case: Case, fails: Callable[[Case], bool], contract: Contract, retype: bool) -> None:
+        self.case = case
+        self.test = fails
+        self.switches = contract.switches
+        self.ids = contract.tools.call_id
+        self.retype = retype
+        self.features = features_of(case, self.switches)
+        self.verdicts: dict[int, bool] = {}
+
+    def fails(self, case: Case) -> bool:
+        key = hash(case.key)
+        if key not in self.verdicts:
+            if len(self.verdicts) >= MOST_ATTEMPTS:
+                return False
+            self.verdicts[key] = self.test(case)
+        return self.verdicts[key]
+
+    def settle(self, trade: bool) -> None:
+        seen = set()
+        while self.case.key not in seen:
+            seen.add(self.case.key)
+            while any(
+                self.attempt(move, trade, smaller=True) for move in moves(self.case, retype=self.retype)
+            ):
+                pass
+            simplify_texts(
+                lambda: self.case, lambda case: self.attempt(case, trade and self.retype), self.ids
+            )
+
+    def attempt(self, case: Case, trade: bool, smaller: bool = False) -> bool:
+        if case.key == self.case.key:
+            return not smaller
+        if self.verdicts.get(hash(case.key)) is False:
+            return False
+        features = features_of(case, self.switches)
+        if not (weight(features) <= weight(self.features) if trade else features <= self.features):
+            return False
+        if (
+            smaller
+            and features == self.features
+            and (len(case.key), case.key) >= (len(self.case.key), self.case.key)
+        ):
+            return False
+        if not self.fails(case):
+            return False
+        self.case, self.features = case, features
+        return True

@@ -1,0 +1,123 @@
+"""Put a subject together from a source, a family, or both."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.contracts.family import FILE, Family
+from chatfuzz.data.errors import ContractError
+from chatfuzz.inference.infer import infer
+from chatfuzz.loading.bundle import Bundle
+from chatfuzz.loading.reference import Reference
+from chatfuzz.loading.sources import load
+from chatfuzz.rendering.subject import Subject
+from chatfuzz.storage.regressions import Regression
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What a caller puts in place of the source's or the family's own."""
+
+    tokenizer: str | None = None
+    template: str | None = None
+    template_name: str | None = None
+    adapter: str | None = None
+    parser: str | None = None
+    trust_remote_code: bool = False
+
+
+@dataclass
+class Target:
+    source: str
+    """As it was given; for a family's own model, the family's name."""
+    subject: Subject
+    family: Family | None = None
+    regressions: list[Regression] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def open_target(
+    source: str | None, family: Family | None = None, overrides: Overrides | None = None
+) -> Target:
+    """With no source, the family's own model. With no family, an inferred contract. Close `subject` after use."""
+    overrides = overrides or Overrides()
+    bundle = load_bundle(source, family, overrides)
+    target = target_of(bundle, family.contract if family else None)
+    target.source, target.family = source or (family.name if family else ""), family
+    if family:
+        _check_reasoning_field(family, bundle)
+    _connect(target.subject, family, overrides)
+    return target
+
+
+def target_of(bundle: Bundle, contract: Contract | None = None) -> Target:
+    reference = Reference(bundle)
+    subject, notes = (Subject(reference, contract), []) if contract else infer(reference)
+    return Target(bundle.source, subject, notes=[*bundle.notes, *notes])
+
+
+def load_bundle(source: str | None, family: Family | None, overrides: Overrides) -> Bundle:
+    tokenizer, template, name, revision = (
+        overrides.tokenizer,
+        overrides.template,
+        overrides.template_name,
+        None,
+    )
+    if source is None:
+        own = family.contract.source if family else None
+        if family is None or own is None:
+            where = f"{family.folder / FILE} has no [source]" if family else "There is no source"
+            raise ContractError(
+                f"{where}, so there is no model to check. Name a source to hold to this contract."
+            )
+        source, revision, name = _beside(family, own.location), own.revision, name or own.template_name
+        tokenizer = tokenizer or (own.tokenizer and _beside(family, own.tokenizer))
+        template = template or (own.template and _beside(family, own.template))
+    return load(
+        source,
+        tokenizer=tokenizer,
+        template=template,
+        template_name=name,
+        revision=revision,
+        trust_remote_code=overrides.trust_remote_code,
+    )
+
+
+def _beside(family: Family, location: str) -> str:
+    """A path in a contract starts at the family's folder. Anything else is a Hub id."""
+    path = family.folder / Path(location).expanduser()
+    is_path = (
+        path.exists()
+        or location.startswith((".", "/", "~"))
+        or location.endswith((".jinja", ".json", ".gguf"))
+    )
+    return str(path) if is_path else location
+
+
+def _check_reasoning_field(family: Family, bundle: Bundle) -> None:
+    name = family.contract.reasoning.field
+    if name and not any(re.search(rf"\b{name}\b", template) for template in bundle.templates.values()):
+        raise ContractError(
+            f"{family.folder / FILE}: reasoning.field: the template of {bundle.source} never reads {name!r}. "
+            "Name the key that it does read, or use a contract without reasoning."
+        )
+
+
+def _connect(subject: Subject, family: Family | None, overrides: Overrides) -> None:
+    adapter, parser = subject.contract.adapter, subject.contract.parser
+    root = family.folder.parent.parent if family else None
+    if spec := overrides.adapter or (adapter and adapter.spec):
+        from chatfuzz.serving.adapters import open_adapter
+
+        subject.adapter = open_adapter(spec, subject.bundle, root=root, settings=adapter)
+    if adapter and adapter.engines:
+        from chatfuzz.serving.adapters import open_adapter
+
+        subject.engines = [open_adapter(engine, subject.bundle, root=root) for engine in adapter.engines]
+    if spec := overrides.parser or (parser and parser.spec):
+        from chatfuzz.serving.parsers import open_parser
+
+        subject.parser = open_parser(spec, subject.bundle, root=root, settings=parser)

@@ -1,0 +1,56 @@
+"""Is this a chat template at all?"""
+
+from __future__ import annotations
+
+import re
+
+from chatfuzz.inference.prober import Prober, Stopped, after, before, find
+from chatfuzz.loading.reference import Failure
+from chatfuzz.rendering.subject import Subject
+
+_PROSE = 12
+
+
+def why_not_chat(subject: Subject) -> str | None:
+    try:
+        return _reason(Prober(subject))
+    except Stopped:
+        return None
+
+
+def _reason(prober: Prober) -> str | None:
+    outcomes = [
+        prober.locate(prober.write(o)) for o in ("user", "system user", "user assistant", "tools user")
+    ]
+    if not any(find(outcome, "user") for outcome in outcomes):
+        if all(isinstance(outcome, Failure) and outcome.kind == "crashed" for outcome in outcomes):
+            return None  # It may well be one, and its crash is reported.
+        if all(isinstance(outcome, Failure) for outcome in outcomes):
+            return "it refuses every ordinary conversation"
+        if find(outcomes[2], "assistant"):
+            return None
+        return "it shows neither the user's text nor the assistant's"
+    history = prober.see("user assistant user assistant user")
+    if history is None:
+        return None
+    shown = [anchor.message for anchor in history.anchors]
+    if len(set(shown)) <= 2 and not {0, 2, 4} <= set(shown) and len(shown) <= 2:
+        return "it shows at most one exchange of a conversation"
+    asked, answered = before(history, "assistant", 1), before(history, "user", 2)
+    if asked is not None and asked == answered and history.glue[-1].strip() in ("", asked.strip()):
+        return "it joins the messages without saying who speaks"
+    if (
+        find(history, "assistant") is None
+        and len(set(history.glue[1:-1])) == 1
+        and not history.glue[1].strip()
+    ):
+        return "it joins the user's messages and shows no answers"
+    closed = prober.see("user assistant")
+    ending = after(closed, "assistant") or after(closed, "user") or ""
+    if _words(ending) > _PROSE and _words(answered or "") < _words(ending) - _PROSE // 2:
+        return "it quotes the conversation inside instructions of its own, as a guard or a judge does"
+    return None
+
+
+def _words(text: str) -> int:
+    return len(re.findall(r"\b[^\W\d_]{2,}\b[ ,.]", text))

@@ -1,0 +1,52 @@
+"""Text arrives as it was sent."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterator
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.fields import MESSAGE_KINDS
+from chatfuzz.properties.base import Violation, invariant, need_tokenizer
+from chatfuzz.properties.damage import damage_in
+from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.twin import any_of
+
+_KINDS = MESSAGE_KINDS | {"reasoning", "document", "document_title"}
+
+
+@invariant()
+def text_intact(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The model reads other text than was sent: code loses its indentation, names their letters."""
+    return damage_in(rendering, _KINDS)
+
+
+@invariant(every=4)
+def ids_decode_to_text(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The tokenizer loses or changes characters, so the model cannot see or repeat them."""
+    need_tokenizer(rendering)
+    reference = rendering.subject.reference
+    text, decoded = rendering.text, reference.decode(rendering.ids)
+    if decoded == text:
+        return
+    form = contract.tokens.normalization
+    # Tokenizers put in and take out white space beside control tokens by design, so compare between them.
+    controls = any_of(tuple(token for token in reference.control_tokens.values() if token in text))
+    sent = [
+        p.strip() if form == "none" else unicodedata.normalize(form, p).strip() for p in controls.split(text)
+    ]
+    back = [piece.strip() for piece in controls.split(decoded)]
+    if sent == back:
+        return
+    spacing = ["".join(piece.split()) for piece in sent] == ["".join(piece.split()) for piece in back]
+    # SentencePiece writes a space as U+2581, so that character itself comes back as a space.
+    by_design = [piece.replace("\u2581", " ").strip() for piece in sent] == back
+    yield Violation(
+        "ids",
+        "spacing" if spacing else "altered",
+        "Decoding the IDs does not give the text back.",
+        "warning" if by_design else None,
+        actual=decoded,
+        expected=text,
+        labels=("decoded", "rendered"),
+    )

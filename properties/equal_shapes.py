@@ -1,0 +1,148 @@
+"""Requests that mean the same give the same prompt."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.contracts.schema import Shape
+from chatfuzz.data.case import calls_of
+from chatfuzz.data.fields import MESSAGE_KINDS
+from chatfuzz.data.results import Severity
+from chatfuzz.loading.reference import Failure
+from chatfuzz.properties.base import Violation, invariant, need
+from chatfuzz.rendering.arguments import read_call
+from chatfuzz.rendering.canonical import canonical
+from chatfuzz.rendering.located import Located
+from chatfuzz.rendering.rendering import Rendering
+
+_SHAPES: dict[Shape, tuple[str, str]] = {
+    "parts": ("parts", "content given as a list of text parts"),
+    "string": ("parts", "content given as a string"),
+    "null": ("content", "a null value"),
+    "absent": ("content", "absent content"),
+    "empty": ("content", "empty content"),
+    "empty_calls": ("tool_calls", "an empty or null tool_calls"),
+    "empty_tools": ("tools", "an empty list of tools"),
+    "arguments": ("argument", "arguments in their other form, string or object"),
+    "reasoning_alias": ("reasoning", "reasoning under another key"),
+}
+_DAMAGE = {
+    "crashed": "the template crashes",
+    "lost": "text is silently lost",
+    "null_printed": "the word None or null is printed",
+    "escaped_twice": "the arguments are JSON-encoded a second time",
+    "python_repr": "a Python repr is printed",
+    "differs": "the prompt is another",
+}
+
+
+@invariant(severity="warning", given="accepted")
+def equal_shapes_render_alike(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Clients send any of these shapes. Most servers convert them first; a direct caller gets the fault."""
+    need(rendering.shapes, "the case has no other wire shape")
+    plain = rendering.canonical
+    wanted = plain.text
+    for shape, index in rendering.shapes.items():
+        variant = rendering
+        if len(rendering.shapes) > 1:
+            variant = rendering.variant(canonical(rendering.case, contract, keep=shape)[0])
+        nulls = any(value is None for message in variant.case.messages for value in message.values())
+        for keep_nulls in (True, False) if nulls else (False,):
+            reference = rendering.subject.reference
+            outcome = reference.render_keeping_nulls(variant.case) if keep_nulls else variant.outcome
+            declared = shape in contract.content.shapes
+            if outcome == wanted or not (
+                damage := _damage(shape, outcome, variant, plain, keep_nulls, declared)
+            ):
+                continue
+            field, words = _SHAPES[shape]
+            message = f"With {words}, {_DAMAGE.get(damage, 'the template refuses')}"
+            if isinstance(outcome, Failure):
+                message += f" ({outcome.error}: {outcome.message[:160]})"
+            if keep_nulls:
+                message += ", where nulls reach the template, as in transformers 4"
+            silent = damage == "lost" and shape in ("parts", "string")
+            severity: Severity = "error" if declared or silent else "warning"
+            actual = outcome if isinstance(outcome, str) else None
+            labels = ("this shape", "usual shape")
+            yield Violation(
+                field, damage, f"{message}.", severity, index, actual=actual, expected=wanted, labels=labels
+            )
+
+
+def _damage(
+    shape: Shape,
+    outcome: str | Failure,
+    variant: Rendering,
+    plain: Rendering,
+    keep_nulls: bool,
+    declared: bool,
+) -> str | None:
+    if isinstance(outcome, Failure):
+        return (
+            "crashed"
+            if outcome.kind == "crashed"
+            else "refused"
+            if declared and outcome.kind == "refused"
+            else None
+        )
+    if plain.twin.switched or plain.twin.inline:
+        return None
+    located = _located(variant, keep_nulls)
+    if located is None:
+        return None
+    usual = plain.located
+    kept = {
+        (a.kind, a.message) for a in usual.anchors if a.kind in MESSAGE_KINDS or a.kind.startswith("argu")
+    }
+    kept |= {(a.kind, a.message) for a in usual.anchors if a.kind in ("call_name", "reasoning")}
+    lost_before = sum(
+        n not in usual.shown and (f.kind, f.message) in kept for n, f in enumerate(plain.twin.fields)
+    )
+    lost = sum(
+        n not in located.shown and (f.kind, f.message) in kept for n, f in enumerate(variant.twin.fields)
+    )
+    if lost > lost_before:
+        return "lost"
+    if shape == "arguments":
+        return _arguments(located, usual)
+    for damage, pattern in (
+        ("python_repr", r"""\{\\?['"](type|text)\\?['"]: \\?['"](text|zq)"""),
+        ("null_printed", "None|null"),
+    ):
+        if len(re.findall(pattern, located.text)) > len(re.findall(pattern, usual.text)):
+            return damage
+    if len(variant.twin.fields) != len(plain.twin.fields) or _has_several_parts(variant):
+        damaged = not plain.alignment.damage and any(d.kind != "trimmed" for d in variant.alignment.damage)
+        return "differs" if damaged else None  # How parts are joined is the template's choice.
+    return "differs" if declared or "".join(outcome.split()) != "".join(plain.text.split()) else None
+
+
+def _has_several_parts(variant: Rendering) -> bool:
+    return any(isinstance(m.get("content"), list) and len(m["content"]) != 1 for m in variant.case.messages)
+
+
+def _located(variant: Rendering, keep_nulls: bool) -> Located | None:
+    if not keep_nulls:
+        return variant.located
+    text = variant.subject.reference.render_keeping_nulls(variant.twin.case)
+    return Located(variant.twin, text, variant.contract) if isinstance(text, str) else None
+
+
+def _arguments(located: Located, usual: Located) -> str | None:
+    """A string is passed through as the client spaced it, so only what reads back is compared."""
+    for index, message in enumerate(located.case.messages):
+        for group in range(len(calls_of(message))):
+            found, before = read_call(located, index, group), read_call(usual, index, group)
+            if found and before and not before[0].spellings:
+                for damage in ("escaped_twice", "python_repr"):
+                    if damage in found[0].spellings:
+                        return damage
+                if found[0].spellings or (found[0].syntax, found[0].value) != (
+                    before[0].syntax,
+                    before[0].value,
+                ):
+                    return "differs"
+    return None

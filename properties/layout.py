@@ -1,0 +1,47 @@
+"""The prompt has the exact wording that the contract records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.properties.base import Violation, invariant, require
+from chatfuzz.rendering.layout import context_of, effect_of, facts_of, flawed, lost_fields, without_markers
+from chatfuzz.rendering.rendering import Rendering
+
+
+def _change(found: str, declared: str) -> str:
+    """Both texts, from just before their first difference."""
+    start = next((n for n, (a, b) in enumerate(zip(found, declared, strict=False)) if a != b), None)
+    start = max(0, (min(len(found), len(declared)) if start is None else start) - 30)
+    lead = "…" if start else ""
+    return f"{lead + found[start : start + 100]!r}, where the contract has {lead + declared[start : start + 100]!r}"
+
+
+@invariant()
+def layout_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """A model is trained on one exact wording: a changed space, header or instruction is another prompt."""
+    layout, subject = contract.layout, rendering.subject
+    require(layout.seams or layout.examples, "the contract records no layout")
+    number = subject.examples.get(rendering.twin.case.key)
+    if number is not None:
+        example = layout.examples[number]
+        effect = effect_of(rendering)
+        if effect != example.effect and lost_fields(rendering) >= example.lost:
+            yield Violation("wording", "changed", f"This request gives {_change(effect, example.effect)}.")
+        return
+    for fact in facts_of(rendering):
+        seams = subject.seams.get(fact.at)
+        if not seams or all(seam.text == fact.text for seam in seams):
+            continue
+        located = rendering.located
+        context = context_of(located, fact).items()
+        seam = next((seam for seam in seams if seam.when.items() <= context), None)
+        if seam is None or seam.text == fact.text:
+            continue
+        alike = without_markers(seam.text, located) == without_markers(fact.text, located)
+        if alike and seam.loose:
+            continue
+        echo = alike and flawed(located, fact)
+        message = f"At [{fact.at}] the prompt has {_change(fact.text, seam.text)}."
+        yield Violation("wording", "markers" if echo else "changed", message, twin_char=fact.char, echo=echo)

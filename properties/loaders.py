@@ -1,0 +1,46 @@
+"""Each way of loading a model gives the same template and the same IDs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.fields import MESSAGE_KINDS
+from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
+from chatfuzz.rendering.rendering import Rendering
+
+
+@invariant(every=8)
+def loaders_agree(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Servers load different files of one repository, so the model gets other IDs than it was trained on."""
+    need_tokenizer(rendering)
+    reference = rendering.subject.reference
+    encoders = rendering.subject.bundle.encoders
+    require(encoders, "the source has one form of its vocabulary")
+    for field in rendering.twin.fields:
+        if field.kind not in MESSAGE_KINDS:
+            continue
+        # SentencePiece knows nothing of added tokens, and loaders may differ on a space at the very start.
+        text = field.text.strip()[:2000]
+        ids = reference.encode(text)
+        if not reference.control_tokens.keys().isdisjoint(ids):
+            continue
+        for name, encode in encoders.items():
+            if (other := encode(text)) != ids:
+                message = f"For {text[:60]!r}, AutoTokenizer gives {ids[:20]} and {name} gives {other[:20]}."
+                kind = "raw_json" if name.endswith(".json") else "sentencepiece"
+                yield Violation(
+                    "ids", kind, message, actual=ids, expected=other, labels=("AutoTokenizer", name)
+                )
+
+
+@invariant(once=True)
+def template_copies_agree(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Tokenizers, processors and converters each read another copy, and so build different prompts."""
+    copies = rendering.subject.bundle.template_copies
+    require(len(copies) > 1, "the source stores one copy of its template")
+    # Jinja reads every line ending alike, and drops one at the very end.
+    (first, text), *others = ((name, "\n".join(copy.splitlines())) for name, copy in copies.items())
+    for name, other in others:
+        if other != text:
+            yield Violation("template", "copies_differ", f"The template in {name} is not the one in {first}.")

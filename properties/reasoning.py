@@ -1,0 +1,171 @@
+"""Reasoning stays inside its block, and the answer outside."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.case import calls_of, text_of
+from chatfuzz.data.situations import reasoning_place
+from chatfuzz.properties.base import Violation, invariant, need, require
+from chatfuzz.rendering.located import Located
+from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.twin import any_of
+
+
+@dataclass
+class _Block:
+    start: int
+    end: int | None = None
+    reopened: bool = False
+
+
+def _blocks(located: Located) -> list[_Block]:
+    """The reasoning blocks of the assistant's turns. A system prompt may name the markers freely."""
+    reasoning, turn = located.contract.reasoning, located.contract.turns.assistant
+    require(reasoning.open and reasoning.close, "the format has no reasoning markers")
+    header = turn.open.strip() if turn else ""
+    text = located.text
+    user = next((anchor for anchor in located.anchors if anchor.kind == "user"), None)
+    need(user and located.case.messages[0]["role"] != "assistant", "no user message comes first")
+    start = max((a.end for a in located.anchors if a.message < 0), default=0)
+    start = max(start, user.end if user else 0)
+    start = max(start, text.find(header, start))
+    blocks: list[_Block] = []
+    for match in any_of((reasoning.open, reasoning.close)).finditer(text, start):
+        pending = blocks[-1] if blocks and blocks[-1].end is None else None
+        if match[0] == reasoning.close and pending:
+            pending.end = match.start()
+        elif match[0] == reasoning.open and pending:
+            pending.reopened = True
+        elif match[0] == reasoning.open:
+            blocks.append(_Block(match.start()))
+    return [_Block(start, start), *blocks]
+
+
+@invariant()
+def reasoning_balanced(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Parsers split at the markers: an answer inside a block is hidden, and reasoning outside one leaks."""
+    located = rendering.frame
+    case, reasoning = located.case, contract.reasoning
+    beginning, *blocks = _blocks(located)
+    as_reasoning = contract.tools.text_beside_call == "reasoning"
+    for anchor in located.anchors:
+        if anchor.start < beginning.start or located.shown[anchor.number][0] is not anchor:
+            continue
+        inside = any(b.start < anchor.start < (b.end or len(located.text)) for b in blocks)
+        if anchor.kind == "reasoning" and not inside:
+            message = f"Reasoning stands outside {reasoning.open!r} and {reasoning.close!r}."
+            yield Violation("reasoning", "outside_block", message, at=anchor.message, twin_char=anchor.start)
+        elif inside and anchor.kind in ("assistant", "call_name", "user", "result"):
+            if anchor.kind == "assistant" and as_reasoning and calls_of(case.messages[anchor.message]):
+                continue
+            if case.mode == "prefill" and anchor.message == len(case.messages) - 1 and not reasoning.field:
+                continue  # With no field for it, a prefill is how reasoning is continued.
+            message = f"A block opened with {reasoning.open!r} is not closed before the text that follows it."
+            yield Violation("reasoning", "unclosed", message, at=anchor.message, twin_char=anchor.start)
+            return
+    for block in blocks:
+        if block.reopened and not rendering.twin.inline:
+            message = f"{reasoning.open!r} is written twice for one block."
+            yield Violation("reasoning", "opened_twice", message, twin_char=block.start)
+
+
+@invariant()
+def reasoning_prefill_stays_open(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """After a closed block the model takes its thinking for done, and the begun thought for its answer."""
+    case, reasoning = rendering.case, contract.reasoning
+    require(reasoning.open and reasoning.close, "the format has no reasoning markers")
+    need(case.mode == "prefill", "no message is continued")
+    last = case.messages[-1]
+    text = text_of(last)
+    inline = (
+        text.startswith(reasoning.open) and text.count(reasoning.open) == 1 and reasoning.close not in text
+    )
+    need(
+        case.continue_final_message == reasoning.field or (inline and len(last) == 2),
+        "no reasoning is continued",
+    )
+    need(case.chat_template_kwargs.get(reasoning.switch or "", True), "thinking is switched off")
+    need(not reasoning.switch or case.chat_template_kwargs or _thinks_unasked(rendering), "thinking is off")
+    located = rendering.located
+    index = len(case.messages) - 1
+    need(index in located.by_message and not rendering.twin.switched, "the prefill is empty")
+    need(index - 1 in located.by_message and case.messages[index - 1]["role"] == "user", "no user asks")
+    turn = located.text[max(anchor.end for anchor in located.anchors if anchor.message != index) :]
+    opened = turn.count(reasoning.open) + (inline and not rendering.twin.inline)
+    header = contract.turns.assistant.open.strip() if contract.turns.assistant else ""
+    opened -= turn.partition(header)[0].count(reasoning.open) if header in turn and header else 0
+    if opened > 1:
+        message = (
+            f"The template writes a block of its own before the prefill, so {reasoning.open!r} stands twice."
+        )
+        yield Violation("reasoning", "opened_twice", message, at=index)
+    elif not opened or reasoning.close in turn.rpartition(reasoning.open)[2]:
+        yield Violation("reasoning", "closed", "The continued reasoning is not in an open block.", at=index)
+
+
+def _thinks_unasked(rendering: Rendering) -> bool:
+    asked = rendering.case.replace(
+        messages=rendering.case.messages[:-1] or [{"role": "user", "content": "U1"}]
+    )
+    asked = asked.in_mode("answer")
+    off = asked.replace(chat_template_kwargs={rendering.contract.reasoning.switch: False})
+    return rendering.variant(asked).outcome != rendering.variant(off).outcome
+
+
+@invariant()
+def reasoning_kept_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Dropped reasoning breaks a tool loop's train of thought; kept reasoning fills the context."""
+    reasoning = contract.reasoning
+    require(reasoning.field, "the family has no reasoning field")
+    fields = [(n, field) for n, field in enumerate(rendering.twin.fields) if field.kind == "reasoning"]
+    need(fields, "the case has no reasoning")
+    located, messages = rendering.frame, rendering.case.messages
+    switched = rendering.case.chat_template_kwargs
+    for number, field in fields:
+        shown = located.shown.get(number, ())
+        place = reasoning_place(messages, field.message)
+        where = f"The reasoning at index {field.message} ({place.replace('_', ' ')})"
+        if len(shown) > 1:
+            yield Violation("reasoning", "duplicated", f"{where} is shown twice.", at=field.message)
+        elif switched or rendering.subject.inferred or not _is_probed(rendering, field.message):
+            continue
+        elif not shown and place in reasoning.keep:
+            yield Violation("reasoning", "lost", f"{where} is dropped, but declared kept.", at=field.message)
+        elif shown and place in reasoning.drop:
+            message = f"{where} is shown, but declared dropped."
+            yield Violation("reasoning", "kept", message, at=field.message, twin_char=shown[0].start)
+
+
+def _is_probed(rendering: Rendering, index: int) -> bool:
+    """Retention is declared for a field in a regular history that is not being asked for a second answer."""
+    irregular = {"answer_after_assistant", "late_system", "consecutive_assistant", "assistant_first", "empty"}
+    irregular |= {"unanswered_call", "user_after_result", "text_beside_call"}
+    return rendering.contract.reasoning.field in rendering.case.messages[
+        index
+    ] and rendering.features.isdisjoint(irregular)
+
+
+@invariant()
+def thinking_switch_works(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The model thinks when told not to, and spends the caller's tokens; or it is kept from thinking."""
+    case, reasoning = rendering.case, contract.reasoning
+    require(reasoning.switch, "the family has no thinking switch")
+    value = case.chat_template_kwargs.get(str(reasoning.switch))
+    need(isinstance(value, bool), "the switch is not set")
+    need(case.mode == "answer" and case.messages[-1]["role"] == "user", "no answer to a user is asked for")
+    located = rendering.frame
+    other = case.replace(chat_template_kwargs={**case.chat_template_kwargs, reasoning.switch: not value})
+    opposite = rendering.variant(other).located
+    if opposite.text == located.text:
+        # Where the switch only chooses a default system prompt, the caller's own may replace it on purpose.
+        severity = "warning" if rendering.features & {"system", "developer", "tools", "documents"} else None
+        yield Violation("reasoning", "switch_ignored", f"{reasoning.switch} changes nothing.", severity)
+    elif reasoning.open and reasoning.close and value:
+        on, off = located.text.rstrip(), opposite.text.rstrip()
+        if (on.endswith(reasoning.close) and not off.endswith(reasoning.close)) or (
+            off.endswith(reasoning.open) and not on.endswith(reasoning.open)
+        ):
+            yield Violation("reasoning", "switch_inverted", f"{reasoning.switch} works the wrong way round.")

@@ -1,0 +1,54 @@
+"""A template gives a prompt for what its family accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.inference.chat import why_not_chat
+from chatfuzz.loading.reference import Failure
+from chatfuzz.properties.base import Violation, invariant, need, require
+from chatfuzz.rendering.rendering import Rendering
+
+
+@invariant(severity="warning", given="any", once=True)
+def is_chat_template(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Guard, classifier and base-model templates hold no conversation, so no other property applies."""
+    require(rendering.subject.inferred, "the family declares a chat format")
+    if reason := why_not_chat(rendering.subject):
+        yield Violation("template", "not_chat", f"This is not a chat template: {reason}.")
+
+
+@invariant(given="accepted")
+def template_renders(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """A request that the family accepts gets an exception instead of an answer."""
+    failure = rendering.canonical.outcome
+    if not isinstance(failure, Failure):
+        return
+    said = f"{failure.error}: {failure.message[:300]}"
+    if failure.line:
+        lines = rendering.subject.reference.template_for(rendering.case).split("\n")
+        said += f" (line {failure.line}: {''.join(lines[failure.line - 1 : failure.line]).strip()[:160]})"
+    if failure.kind == "syntax":
+        yield Violation("template", "syntax", f"The template does not compile. {said}")
+    elif failure.kind == "runaway":
+        yield Violation("template", "runaway", f"The template runs away and was stopped. {said}")
+    elif failure.kind == "crashed":
+        yield Violation("request", "crashed", f"The template crashes. {said}")
+    elif failure.kind == "refused":
+        # Templates object to their own markers and switches in text, and that is their right.
+        need(not rendering.subject.inferred and not rendering.canonical.twin.switched, "the template refuses")
+        need(not rendering.canonical.twin.inline, "the template refuses")
+        yield Violation("request", "refused", f"The template refuses what the contract accepts. {said}")
+
+
+@invariant(given="any")
+def refusals_enforced(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """A history that the model was never trained on reaches it, where the template used to raise."""
+    refusal = rendering.refusal
+    need(refusal and refusal.situation in contract.roles.enforced, "the contract names no enforced refusal")
+    assert refusal is not None
+    need(rendering.features.isdisjoint({"calls", "results", "empty", "developer"}), "the case is not plain")
+    if isinstance(rendering.canonical.outcome, str):
+        message = f"The template renders what the contract says it refuses: {refusal}."
+        yield Violation("request", "accepted", message, at=refusal.index)

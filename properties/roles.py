@@ -1,0 +1,144 @@
+"""Every message is kept, once and in its place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.contracts.schema import Rule
+from chatfuzz.data.case import calls_of, text_of
+from chatfuzz.data.fields import MESSAGE_KINDS, Field
+from chatfuzz.data.situations import INSTRUCTIONS, Situation, last_user, reasoning_place, situations
+from chatfuzz.properties.base import Violation, invariant
+from chatfuzz.rendering.located import Anchor, Located
+from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.turns import structure_of
+from chatfuzz.rendering.twin import contains_any
+
+_MERGING: tuple[Situation, ...] = ("system", "second_system", "consecutive_user", "consecutive_assistant")
+
+
+def _name(kind: str) -> str:
+    return "tool result" if kind == "result" else f"{kind} message"
+
+
+@invariant()
+def messages_kept(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The model answers without text that the caller sent, or sees it twice, and nothing says so."""
+    shown = rendering.located.shown
+    for number, field in enumerate(rendering.twin.fields):
+        if field.kind not in MESSAGE_KINDS:
+            continue
+        anchors = shown.get(number, ())
+        where = f"The text of the {_name(field.kind)} at index {field.message}"
+        if len(anchors) > 1:
+            message = f"{where} is shown {len(anchors)} times."
+            yield Violation(field.kind, "duplicated", message, at=field.message, twin_char=anchors[1].start)
+        elif not anchors and not _may_go(rendering, field):
+            yield Violation(field.kind, "lost", f"{where} is silently dropped.", at=field.message)
+
+
+def _may_go(rendering: Rendering, field: Field) -> bool:
+    """An assistant's text may be reasoning in the template's eyes, and reasoning may be dropped."""
+    contract, messages = rendering.contract, rendering.case.messages
+    if field.kind != "assistant":
+        return False
+    if contains_any(text_of(messages[field.message]), contract.switches):
+        return rendering.twin.switched
+    if contract.tools.text_beside_call == "reasoning" and calls_of(messages[field.message]):
+        return reasoning_place(messages, field.message) not in contract.reasoning.keep
+    return False
+
+
+def _rules(located: Located) -> dict[int, dict[Situation, Rule]]:
+    rules: dict[int, dict[Situation, Rule]] = {}
+    for index, situation in situations(located.case.messages):
+        rules.setdefault(index, {})[situation] = located.contract.roles.rule(situation)
+    return rules
+
+
+def _spoken(located: Located) -> list[Anchor]:
+    """The first showing of each message's text and of each call."""
+    return [
+        anchor
+        for anchor in located.anchors
+        if (anchor.kind in MESSAGE_KINDS or anchor.kind == "call_name")
+        and located.shown[anchor.number][0] is anchor
+    ]
+
+
+@invariant()
+def messages_in_order(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The model reads a conversation that never took place: answers before questions, rules too late."""
+    located = rendering.frame
+    messages, rules = located.case.messages, _rules(located)
+    moved = {i: rule.to for i, own in rules.items() for rule in own.values() if rule.policy == "move"}
+    if 0 in moved:  # Instructions that are merged into a moved one go with it.
+        moved.update((i, moved[0]) for i, own in rules.items() if "second_system" in own)
+    moved.update((i, None) for i, own in rules.items() if any(r.policy == "convert" for r in own.values()))
+    if messages[0]["role"] == "developer" and contract.roles.system.policy == "move":
+        moved[0] = None
+    spoken = _spoken(located)
+    for first, second in pairwise(anchor for anchor in spoken if anchor.message not in moved):
+        if first.kind == second.kind == "result" and "results_reordered" in rendering.features:
+            continue
+        same = first.kind == second.kind and first.message == second.message
+        if second.message < first.message or (same and second.number < first.number):
+            what = "call" if second.kind == "call_name" else _name(second.kind)
+            message = f"The {what} at index {second.message} stands after what should follow it."
+            kind = "call" if second.kind == "call_name" else second.kind
+            yield Violation(kind, "reordered", message, at=second.message, twin_char=second.start)
+            return
+    for place, anchor in enumerate(spoken):
+        goal = moved.get(anchor.message)
+        earlier = [a.message for a in spoken[:place] if a.kind not in INSTRUCTIONS]
+        wanted = [a.message for a in spoken if a.kind not in INSTRUCTIONS and a.message < last_user(messages)]
+        if (goal == "front" and earlier) or (goal == "last_user" and earlier != wanted):
+            message = f"The system message is not where the contract moves it: {goal.replace('_', ' ')}."
+            yield Violation(anchor.kind, "misplaced", message, at=anchor.message, twin_char=anchor.start)
+
+
+@invariant()
+def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Two messages that run together read as one, with the last word of one joined to the next one's first."""
+    located = rendering.frame
+    rules = _rules(located)
+    for gap, (first, second) in enumerate(pairwise(located.anchors), 1):
+        if first.message == second.message or not {first.kind, second.kind} <= MESSAGE_KINDS:
+            continue
+        glue = located.glue[gap]
+        if not glue:
+            message = (
+                f"The messages at index {first.message} and {second.message} are joined with nothing between."
+            )
+            yield Violation(second.kind, "joined", message, at=second.message, twin_char=second.start)
+            continue
+        if second.message != first.message + 1 or rendering.subject.inferred:
+            continue
+        own = {
+            **rules.get(second.message, {}),
+            **({"system": contract.roles.system} if first.message == 0 else {}),
+        }
+        situation = _situation(first, second)
+        rule = own.get(situation) if situation else None
+        if rule and rule.separator and rule.separator not in glue and not located.case.tools:
+            message = f"The messages are merged with {glue!r}, not with the declared {rule.separator!r}."
+            yield Violation(second.kind, "separator", message, at=second.message, twin_char=first.end)
+        elif (
+            rule
+            and rule.policy == "accept"
+            and situation != "second_system"
+            and _one_turn(located, first, second)
+        ):
+            message = f"The {_name(second.kind)} shares a turn with the one before, but no merge is declared."
+            yield Violation(second.kind, "merged", message, at=second.message, twin_char=first.end, echo=True)
+
+
+def _situation(first: Anchor, second: Anchor) -> Situation | None:
+    pairs = (("system", "user"), ("system", "system"), ("user", "user"), ("assistant", "assistant"))
+    return dict(zip(pairs, _MERGING, strict=True)).get((first.kind, second.kind))
+
+
+def _one_turn(located: Located, first: Anchor, second: Anchor) -> bool:
+    return any(s.marked and first in s.anchors and second in s.anchors for s in structure_of(located).spans)

@@ -1,0 +1,108 @@
+"""The model is told about its tools, in full."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data import build
+from chatfuzz.data.case import function_of
+from chatfuzz.data.fields import SCHEMA_KINDS
+from chatfuzz.properties.base import Violation, invariant, need, require
+from chatfuzz.properties.damage import damage_in
+from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.schemas import read_schema
+
+_WORDS = {
+    "tool_description": "description of a tool",
+    "parameter": "parameter",
+    "parameter_description": "description of a parameter",
+    "choice": "enum value",
+}
+
+
+def _need_tools(rendering: Rendering) -> None:
+    require(rendering.contract.tools.supported, "the family has no tool support")
+    need(rendering.case.tools, "the case has no tools")
+
+
+@invariant()
+def schemas_shown(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The model cannot call a tool, or fill a parameter, that it was never told about."""
+    _need_tools(rendering)
+    shown = rendering.frame.shown
+    lost = [
+        field
+        for n, field in enumerate(rendering.twin.fields)
+        if field.kind in SCHEMA_KINDS and n not in shown
+    ]
+    for group in sorted({field.group for field in lost}):
+        own = [field for field in lost if field.group == group]
+        if own[0].kind == "tool_name":
+            yield Violation("tool", "lost", f"The tool {own[0].text!r} is silently left out of the prompt.")
+            continue
+        # What is lost with its parameter is no second fault.
+        depth = min((field.depth for field in own if field.kind == "parameter"), default=None)
+        for field in own:
+            if depth is None or field.kind in ("parameter", "tool_description") or field.depth < depth:
+                message = f"The {_WORDS[field.kind]} {field.text[:60]!r} is silently left out of the schema."
+                yield Violation("nested_schema" if field.depth else field.kind, "lost", message)
+
+
+@invariant()
+def schema_text_intact(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """A name or a description changes on its way, or renaming a parameter changes more than its name."""
+    _need_tools(rendering)
+    return damage_in(rendering, SCHEMA_KINDS)
+
+
+@invariant()
+def schemas_read_back(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Types, required parameters and limits are lost, so the model's arguments fail validation."""
+    _need_tools(rendering)
+    require(contract.tools.schemas == "json", "schemas are not written as JSON")
+    located = rendering.frame
+    fields = rendering.twin.fields
+    if any(n not in located.shown and f.kind in SCHEMA_KINDS for n, f in enumerate(fields)):
+        return  # `schemas_shown` reports it.
+    for group, tool in enumerate(located.case.tools or ()):
+        given = function_of(tool).get("parameters")
+        found = read_schema(located, group)
+        if given and given.get("properties") and (found is None or found.get("parameters") != given):
+            damage, verb = (
+                ("altered", "differ from those given") if found else ("malformed", "are not valid JSON")
+            )
+            yield Violation("schema", damage, f"The tool's parameters, as the prompt has them, {verb}.")
+
+
+@invariant(severity="warning", once=True)
+def no_tool_prompt_without_tools(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """A model that is told of tools when there are none makes up calls."""
+    require(contract.tools.supported, "the family has no tool support")
+    need(rendering.case.tools is None, "the case has tools")
+    with_tool = rendering.variant(rendering.case.replace(tools=[build.plain_tool()])).located
+    place = next((n for n, anchor in enumerate(with_tool.anchors) if anchor.kind in SCHEMA_KINDS), None)
+    need(place is not None, "no schema is shown")
+    lead = with_tool.glue[place or 0].split("{")[0].strip()[-60:]
+    if re.search("tool|function", lead, re.IGNORECASE) and lead in rendering.located.text:
+        yield Violation("tool", "unasked", f"Without tools, the prompt still introduces them: {lead!r}.")
+
+
+@invariant(once=True)
+def tool_template_chosen(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """transformers picks a template for tools by the name `tool_use` alone; under another, tools are ignored."""
+    subject = rendering.subject
+    templates = subject.bundle.templates
+    require(len(templates) > 1, "there is a single template")
+    case = rendering.case.replace(tools=[build.plain_tool(7)])
+    chosen = subject.reference.render(case)
+    if isinstance(chosen, str) and "D7" in chosen:
+        return
+    for name, template in templates.items():
+        other = subject.reference.apply(case, tokenize=False, chat_template=template)
+        if isinstance(other, str) and "D7" in other:
+            message = (
+                f"Only the template named {name!r} shows tools, but it is not chosen when they are given."
+            )
+            yield Violation("template", "not_chosen", message)

@@ -1,0 +1,50 @@
+"""The template's markers and the tokenizer belong together."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
+from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.turns import turns_of
+
+
+@invariant(once=True)
+def markers_are_single_tokens(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """A marker that falls into pieces is ordinary text to the model, which then cannot see turns end."""
+    need_tokenizer(rendering)
+    reference = rendering.subject.reference
+    turns = "".join(turn.open + turn.close for turn in turns_of(contract).values())
+    # Some models were trained on markers that are plain text, so an undeclared one is only a warning.
+    likely = [
+        m for m in dict.fromkeys(re.findall(r"<[|｜][^<>\s]+>", turns)) if m not in contract.tokens.markers
+    ]
+    require(contract.tokens.markers or likely, "the contract names no marker tokens")
+    for markers, declared in ((contract.tokens.markers, True), (likely, False)):
+        split = [m for m in markers if m not in map(reference.control_tokens.get, reference.encode(m))]
+        split = [marker for marker in split if len(reference.encode(marker)) != 1]
+        if split:
+            message = f"Not single tokens of this vocabulary: {', '.join(map(repr, split))}."
+            damage = "split" if declared else "plain_text"
+            yield Violation("marker", damage, message, "error" if declared else "warning")
+
+
+@invariant(once=True)
+def terminator_stops_generation(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The model ends its answer, generation goes on, and it writes the user's next turn itself."""
+    need_tokenizer(rendering)
+    subject, turn = rendering.subject, contract.turns.assistant
+    stops = subject.bundle.stop_ids
+    require(stops, "the source states no stop tokens")
+    assert stops is not None
+    closes = [turn.close, *turn.other_closes] if turn else []
+    controls = subject.reference.control_tokens
+    ends = [number for close in closes for number in subject.reference.encode(close) if number in controls]
+    require(ends, "the assistant's turn has no terminator token")
+    if stops.isdisjoint(ends):
+        message = (
+            f"The terminator {controls[ends[0]]!r} (ID {ends[0]}) is not among the stop IDs {sorted(stops)}."
+        )
+        yield Violation("terminator", "not_a_stop", message)

@@ -1,0 +1,174 @@
+"""Fixed cases that each vary one thing across every field: a class of text, a size, a kind of schema."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data import build
+from chatfuzz.data.case import Case, Json
+from chatfuzz.data.fields import NAME_KINDS, Field, rewrite, with_function
+from chatfuzz.strategies import wire
+from chatfuzz.strategies.text import CLASSES
+from chatfuzz.strategies.transitions import Write, with_content, writer
+from chatfuzz.strategies.values import ARGUMENTS, NODES, SCHEMA_KEYS
+
+LONGEST_TEXT = 200_000
+LONGEST_HISTORY = 600
+
+_RANGES = ((0x1, 0x250), (0x300, 0x530), (0x2000, 0x2070), (0x20A0, 0x20C1))
+_ALPHABET = "".join(chr(point) for start, stop in _RANGES for point in range(start, stop))
+_EDGES = ("\n {} \n", " {} ", "{}\n", "\n\n{}", "\t{}\r\n", "\u00a0{}\u3000", '"{}"', "{}.", "({}:", "қ{}ı")
+
+
+def sweeps(contract: Contract, literals: Sequence[str] = (), limits: Iterable[int] = ()) -> Iterator[Case]:
+    """The kinds take turns, so a small budget reaches some of each. What depends on the template comes last."""
+    write = writer(contract)
+    hosts = _hosts(write, contract)
+    kinds = [_texts(hosts), _sizes(write, hosts, contract, 20_000, 66), _shapes(write, contract)]
+    if contract.tools.supported:
+        kinds += [schema_samples(write), argument_samples(write), _names(write)]
+    yield from filter(None, chain.from_iterable(zip_longest(*kinds)))
+    for literal in literals:
+        for pattern in ("{} @ {}", "@", "@{}@")[: 3 if len(literals) < 30 else 1]:
+            yield _filled(hosts[-1], pattern, literal)
+    # A number in a template may be a limit on a length, which only a larger case passes.
+    if beyond := [limit for limit in limits if 60 < limit < LONGEST_TEXT]:
+        counts = [limit + 4 for limit in beyond if limit < LONGEST_HISTORY]
+        if counts or max(beyond) >= 20_000:
+            yield from _sizes(write, hosts, contract, max(beyond) + 10, max(counts, default=4))
+
+
+def _hosts(write: Write, contract: Contract) -> list[Case]:
+    """Conversations that between them have every kind of field, in each place that templates tell apart."""
+    think = "think+" if contract.reasoning.field else ""
+    outlines = [f"system user assistant user {think}assistant", "system user assistant user"]
+    if contract.tools.supported:
+        outlines[1] = f"tools system user assistant user assistant+call result {think}call result"
+    hosts = []
+    for outline in outlines:
+        # Leave out what the family refuses, so that the rest is still tried.
+        plainer = outline.replace("assistant+call result ", "")
+        options = [write(text) for o in (outline, plainer) for text in (o, o.replace("system ", ""))]
+        hosts.append(next((case for case in options if contract.refusal(case) is None), write("user")))
+    if contract.content.documents:
+        hosts[0] = hosts[0].replace(documents=[{"title": "H1", "text": "B1"}])
+    return hosts
+
+
+def _filled(host: Case, pattern: str, insert: str = "") -> Case:
+    def fill(field: Field) -> str:
+        if field.kind in NAME_KINDS or not field.text:
+            return field.text
+        return insert.join(piece.replace("{}", field.text) for piece in pattern.split("@"))
+
+    return rewrite(host, fill)
+
+
+def _texts(hosts: list[Case]) -> Iterator[Case]:
+    for host in hosts:
+        for pattern in _EDGES:
+            yield _filled(host, pattern)
+    for host in hosts:
+        yield _filled(host, "{} @ {}", _ALPHABET)
+    for number, samples in enumerate(CLASSES.values()):
+        yield _filled(hosts[-1], "@ {}", " ".join(samples))
+        yield _filled(hosts[0], "{} @" if number % 2 else "@ {}", " ".join(samples))
+    for whole in ("Hello", '{"a": [1.0, "қ"]}', "[1]", "42", "None", " ", "\n"):
+        yield _filled(hosts[-1], "@", whole)
+        yield _filled(hosts[0], "@", whole)
+
+
+def _sizes(write: Write, hosts: list[Case], contract: Contract, chars: int, count: int) -> Iterator[Case]:
+    yield write("user assistant " * (count // 2 + 1) + "user")
+    yield _filled(hosts[0], "{} @", "Ұзын мәтін.\n" * 90)
+    yield _filled(hosts[-1], "{} @ {}", "some long words " * (chars // 16 + 1))
+    system = "system " if contract.roles.system.policy != "refuse" else ""
+    think = "think+" if contract.reasoning.field else ""
+    yield write(system + f"user {think}assistant " * 9)
+    if contract.tools.supported:
+        many = min(count // 2 + 1, 130)
+        yield write("tools " * many + "user")
+        yield write("tools user " + f"{think}call result " * (many // 2 + 1))
+        if contract.tools.parallel:
+            yield write(f"tools user {'+'.join(['call'] * many)} {'result ' * many}")
+        keys = [f"k{number}" for number in range(many)]
+        properties = {key: {"type": "string", "description": f"P{key}"} for key in keys}
+        wide = _calling(write, {key: f"V{key}" for key in keys} | {"list": list(range(many))})
+        yield wide.replace(tools=[build.tool("f1", "D1", properties)])
+
+
+def _shapes(write: Write, contract: Contract) -> Iterator[Case]:
+    think = "think+" if contract.reasoning.field else ""
+    system = "system " if contract.roles.system.policy != "refuse" else ""
+    plain = write(f"{system}user assistant user {think}assistant")
+    calling = write(f"tools {system}user call result")
+    for reshape in (wire.as_parts, wire.as_two_parts):
+        for role in ("system", "user", "assistant"):
+            yield wire.reshaped(plain, reshape, role)
+    yield from (wire.reshaped(plain, reshape) for reshape in (wire.null_calls, wire.reasoning_alias))
+    yield write("user", tools=[])
+    yield from (
+        write(outline) for outline in ("user assistant:", "user assistant user:", "system: user assistant")
+    )
+    yield with_content(write("user assistant user"), 1, None)
+    yield write("user assistant:", "prefill")
+    if contract.tools.supported:
+        for reshape in (wire.as_parts, wire.as_two_parts, wire.absent_content):
+            yield wire.reshaped(calling, reshape)
+        yield wire.reshaped(write("tools user assistant+call result"), wire.as_parts, "assistant")
+        yield write("tools system: user")
+        yield write("tools developer user")
+        swapped = write("tools user call+call result result")
+        yield swapped.replace(messages=[swapped.messages[n] for n in (0, 1, 3, 2)])
+
+
+def _calling(write: Write, arguments: Json) -> Case:
+    case = write("user call result")
+    call = case.messages[1]["tool_calls"][0]
+    calls = [with_function(call, {**call["function"], "arguments": arguments})]
+    return with_content(case, 1, "", tool_calls=calls)
+
+
+def argument_samples(write: Write) -> Iterator[Case]:
+    for arguments in ARGUMENTS:
+        yield _calling(write, arguments)
+
+
+def schema_samples(write: Write) -> Iterator[Case]:
+    plain = build.plain_tool()["function"]
+    string = {"type": "string", "description": "P1"}
+    tools = [build.tool("f1", "D1", {"k1": {**node, "description": "P1"}}) for node in NODES]
+    tools += [
+        build.tool("f1", "D1", {"k1": {"type": "string"}}),
+        build.tool("f1", "D1", {"k1": string}, []),
+        build.tool(
+            "f1",
+            "D1",
+            {"k2": string, "k1": {**string, "description": "P2"}, "k3": {"type": "integer"}},
+            ["k2", "k1"],
+        ),
+        build.tool("f1", "D1", {}),
+    ]
+    without_required = {key: value for key, value in plain["parameters"].items() if key != "required"}
+    for function in (
+        {"name": "f1", "parameters": plain["parameters"]},
+        {"name": "f1", "description": "D1"},
+        {**plain, "parameters": without_required},
+        {**plain, "parameters": {"type": "object"}},
+        {**plain, "strict": True},
+        {**plain, "return": {"type": "string", "description": "Returned"}},
+    ):
+        tools.append({"type": "function", "function": function})
+    for tool in tools:
+        yield write("user", tools=[tool])
+
+
+def _names(write: Write) -> Iterator[Case]:
+    host = write("tools user call result")
+    for key in (*SCHEMA_KEYS, "қала", "user_ID"):
+        yield rewrite(host, lambda f, key=key: key if f.kind in ("parameter", "argument_key") else f.text)  # type: ignore[misc]
+    for name in ("get_Weather-v2", "a" * 64):
+        renamed = rewrite(host, lambda f, name=name: name if f.kind.endswith("_name") else f.text)  # type: ignore[misc]
+        yield renamed
