@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.serving import Adapter, Reply
-from chatfuzz.properties.base import NotApplicable, Violation, invariant, need
+from chatfuzz.properties.base import Unsupported, Violation, invariant, need
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.serving.comparison import REFUSED, Comparison
 
@@ -14,7 +14,7 @@ from chatfuzz.serving.comparison import REFUSED, Comparison
 def _adapter(rendering: Rendering) -> Adapter:
     adapter = rendering.subject.adapter
     if adapter is None or adapter.engine:
-        raise NotApplicable("there is no adapter")
+        raise Unsupported("there is no adapter")
     return adapter
 
 

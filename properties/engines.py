@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.serving import Adapter
 from chatfuzz.properties.adapter import differences
-from chatfuzz.properties.base import NotApplicable, Violation, invariant, need
+from chatfuzz.properties.base import NotApplicable, Violation, invariant, require
 from chatfuzz.rendering.rendering import Rendering
 
 
@@ -15,7 +15,7 @@ def _engines(rendering: Rendering) -> dict[str, Adapter]:
     """By kind, since a file's path must not reach a finding's id."""
     subject = rendering.subject
     paths = [path for path in (subject.adapter, *subject.engines) if path is not None and path.engine]
-    need(paths, "no other engine is asked for")
+    require(paths, "no other engine is asked for")
     return {engine.label.partition(":")[0]: engine for engine in paths}
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.serving import Fault
-from chatfuzz.properties.base import NotApplicable, Violation, invariant, need
+from chatfuzz.properties.base import Unsupported, Violation, invariant, need
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.serving.round_trip import RoundTrip, Trip
 
 
 def _round_trip(rendering: Rendering) -> RoundTrip:
     if rendering.subject.parser is None:
-        raise NotApplicable("there is no parser")
+        raise Unsupported("there is no parser")
     return RoundTrip.of(rendering.subject.parser, rendering.subject)
 
 

@@ -50,6 +50,10 @@ def open_target(
     if family:
         _check_reasoning_field(family, bundle)
     _connect(target.subject, family, overrides)
+    if target.subject.adapter is not None:
+        from chatfuzz.serving.adapters import sound_out
+
+        target.notes += sound_out(target.subject.adapter)
     return target
 
 

@@ -10,6 +10,7 @@ from chatfuzz.data.serving import Adapter
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.serving.functions import FunctionAdapter
 from chatfuzz.serving.importing import import_function, names_function
+from chatfuzz.serving.samples import PLAINEST
 from chatfuzz.serving.specs import connect, locate, public_spec
 
 FORMS = "module:function, vllm:URL, llamacpp:URL, ollama:URL, minijinja or mistral-common:FILE"
@@ -44,3 +45,11 @@ def open_adapter(
     if names_function(spec):
         return FunctionAdapter(spec, import_function(spec, root))
     raise ServingError(f"{public_spec(spec)!r} names no adapter. Give {FORMS}.")
+
+
+def sound_out(adapter: Adapter) -> list[str]:
+    """One request, so that a dead server ends the run before it starts. Returns notes for the report."""
+    adapter.serve(PLAINEST)
+    if adapter.text_only:
+        return [f"{adapter.label} is text-only: its prompts are compared, but its token IDs are not."]
+    return []
