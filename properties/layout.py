@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.properties.base import Violation, invariant, require
+from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.rendering.layout import context_of, effect_of, facts_of, flawed, lost_fields, without_markers
 from chatfuzz.rendering.rendering import Rendering
 
@@ -18,11 +18,12 @@ def _change(found: str, declared: str) -> str:
     return f"{lead + found[start : start + 100]!r}, where the contract has {lead + declared[start : start + 100]!r}"
 
 
-@invariant()
+@invariant(given="any")
 def layout_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """A model is trained on one exact wording: a changed space, header or instruction is another prompt."""
     layout, subject = contract.layout, rendering.subject
     require(layout.seams or layout.examples, "the contract records no layout")
+    need(not rendering.refusal or rendering.refusal.situation != "malformed", "the case is malformed")
     number = subject.examples.get(rendering.twin.case.key)
     if number is not None:
         example = layout.examples[number]
@@ -30,6 +31,8 @@ def layout_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Vio
         if effect != example.effect and lost_fields(rendering) >= example.lost:
             yield Violation("wording", "changed", f"This request gives {_change(effect, example.effect)}.")
         return
+    need(rendering.refusal is None, "the contract refuses the case")
+    rendering = rendering.canonical
     for fact in facts_of(rendering):
         seams = subject.seams.get(fact.at)
         if not seams or all(seam.text == fact.text for seam in seams):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.situations import situations
 from chatfuzz.inference.chat import why_not_chat
 from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import Violation, invariant, need, require
@@ -48,7 +49,9 @@ def refusals_enforced(rendering: Rendering, contract: Contract) -> Iterator[Viol
     refusal = rendering.refusal
     need(refusal and refusal.situation in contract.roles.enforced, "the contract names no enforced refusal")
     assert refusal is not None
-    need(rendering.features.isdisjoint({"calls", "results", "empty", "developer"}), "the case is not plain")
+    irregular = [name for _, name in situations(rendering.case.messages) if name != "system"]
+    plain = rendering.features.isdisjoint({"calls", "results", "empty", "tools", "switch", "option"})
+    need(plain and len(irregular) <= 1 and len(rendering.case.messages) <= 5, "the case is not plain")
     if isinstance(rendering.canonical.outcome, str):
         message = f"The template renders what the contract says it refuses: {refusal}."
         yield Violation("request", "accepted", message, at=refusal.index)

@@ -31,6 +31,8 @@ class Plan:
     """Media and documents."""
     literals: bool = True
     mode: Mode | None = None
+    plain_tools: bool = False
+    """Every tool has one string parameter."""
 
 
 def make_case(random: Random, contract: Contract, plan: Plan, literals: Sequence[str] = ()) -> Case:
@@ -58,7 +60,10 @@ class _Writer:
     def case(self) -> Case:
         random, contract, plan = self.random, self.contract, self.plan
         if plan.tools and contract.tools.supported:
-            self.tools = [make_tool(random, self.text, n) for n in range(random.choice((1, 1, 1, 2, 2, 4)))]
+            self.tools = [
+                make_tool(random, self.text, n, plan.plain_tools)
+                for n in range(random.choice((1, 1, 1, 2, 2, 4)))
+            ]
         if self.chance() > 0.55:
             self.messages.append(build.message("system", self.content()))
         rounds = random.choice((1, 1, 1, 2, 2, 3)) if self.chance() < 0.99 else random.randint(5, 14)

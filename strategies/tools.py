@@ -18,11 +18,11 @@ from chatfuzz.strategies.values import FLOATS, INTEGERS, KEYS, NAMES, NODES, SCH
 Text = Callable[[], str]
 
 
-def make_tool(random: Random, text: Text, number: int = 0) -> Json:
+def make_tool(random: Random, text: Text, number: int = 0, plain: bool = False) -> Json:
     """Some two in five have a single string parameter: the seams of a layout are stated for those."""
     name = NAMES[number % len(NAMES)] + (f"_{number}" if number >= len(NAMES) else "")
     roll = random.random()
-    if roll < 0.4:
+    if plain or roll < 0.4:
         return build.tool(name, text(), {random.choice(KEYS): {"type": "string", "description": text()}})
     keys = random.sample(KEYS, random.choice((1, 2, 2, 3, 5, 0)))
     if roll > 0.9:

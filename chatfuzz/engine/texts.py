@@ -85,7 +85,7 @@ def simplify_texts(current: Callable[[], Case], attempt: Attempt, ids: str) -> N
         chosen = set(units)
         candidate = with_placeholders(
             current(), ids, lambda f: _unit(f) in chosen or bool(PLACEHOLDER.fullmatch(f.text))
-        )  # noqa: B023
+        )
         if not attempt(candidate) and len(units) > 1:
             pending += [units[: len(units) // 2], units[len(units) // 2 :]]
     for field in residue(current()):

@@ -26,8 +26,6 @@ def infer_tokens(prober: Prober) -> None:
         asked, answered = after(history, "user") or "", after(history, "assistant") or ""
         if eos in answered and eos not in asked:
             prober.learn("tokens", eos="after_answer")
-        elif not any(eos in text for text in texts) and not subject.inferred:
-            prober.learn("tokens", eos="never")
     prober.learn("generation", date=subject.reference.reads_clock)
     if subject.bundle.tokenizer is not None:
         _infer_vocabulary(prober, "".join(texts))

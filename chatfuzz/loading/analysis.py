@@ -86,6 +86,8 @@ class Analysis:
     """Names that a caller may pass, each with the constants that it is compared with."""
     keys: dict[str, list[Json]] = field(default_factory=dict)
     """Keys that it reads from any object, likewise."""
+    state: set[str] = field(default_factory=set)
+    """Those of the keys that are attributes of its own namespaces."""
 
 
 def parse(template: str) -> nodes.Template:
@@ -149,6 +151,7 @@ class _Reader:
     def read(self) -> None:
         analysis = self.analysis
         analysis.numbers.update(c.value for c in self.each(nodes.Const) if type(c.value) is int)
+        analysis.state.update(node.attr for node in self.each(nodes.NSRef))
         self.read_names()
         for compare in self.each(nodes.Compare):
             for operand in compare.ops:

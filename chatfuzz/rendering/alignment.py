@@ -84,7 +84,9 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
         shown, kept, verdict = match
         if verdict:
             wanted = next(_spellings(source, styles, quote, contract))[0]
-            result.damage.append(Damage(source, verdict, opened, shown, wanted))
+            result.damage.append(
+                Damage(source, verdict, opened, kept if verdict == "trimmed" else shown, wanted)
+            )
         elif value[0].isspace() or value[-1].isspace():
             result.edges.append((index, kept[: len(kept) - len(kept.lstrip())], kept[len(kept.rstrip()) :]))
         position = opened + len(shown) + len(rest)
@@ -135,18 +137,16 @@ def _encode(text: str, style: str, quote: str) -> str:
     return f"'{encoded}'" if quote == "'" else encoded
 
 
-def _trimmed_edges(value: str, kept: str) -> str:
-    start = len(kept) - len(kept.lstrip()) < len(value) - len(value.lstrip())
-    end = len(kept) - len(kept.rstrip()) < len(value) - len(value.rstrip())
-    return "both" if start and end else "start" if start else "end" if end else ""
+def trimmed_edges(value: str, kept: str) -> list[str]:
+    strips = (("start", str.lstrip), ("end", str.rstrip))
+    return [edge for edge, strip in strips if len(kept) - len(strip(kept)) < len(value) - len(strip(value))]
 
 
 def _trim_verdict(source: Field, kept: str, contract: Contract) -> str:
-    edges = _trimmed_edges(source.text, kept)
-    if not edges or not (source.kind in MESSAGE_KINDS or source.kind in ("reasoning", "argument")):
+    if not (source.kind in MESSAGE_KINDS or source.kind in ("reasoning", "argument")):
         return ""
     allowed = contract.content.trim.get(source.kind)  # type: ignore[call-overload]
-    return "" if allowed in ("both", edges) else "trimmed"
+    return "" if all(allowed in ("both", edge) for edge in trimmed_edges(source.text, kept)) else "trimmed"
 
 
 def _spellings(

@@ -15,6 +15,7 @@ from chatfuzz.data import build
 from chatfuzz.data.case import REASONING_FIELDS, Case, Json, Message, arguments_of, calls_of, text_of
 from chatfuzz.data.fields import CALL_KINDS, MESSAGE_KINDS, SCHEMA_KINDS, Field, rewrite
 from chatfuzz.data.situations import INSTRUCTIONS, last_user, reasoning_place
+from chatfuzz.loading.reference import Failure
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.turns import closers_of, structure_of, turns_of
@@ -125,7 +126,7 @@ def _seams(located: Located, fields: list[Field]) -> Iterator[Fact]:
         # A lost field is a defect, and never a fact of the layout.
         if not special(field) and (shown or field.kind in ("reasoning", "call_id")):
             char = shown[-1].start if shown else len(located.text)
-            if field.kind in ("reasoning", "document", "tool_description") or (field.kind == "call_id"):
+            if field.kind not in MESSAGE_KINDS and not field.kind.startswith("argument"):
                 yield Fact(f"times {field.kind} is shown", str(len(shown)), char, None, field)
 
 
@@ -248,9 +249,12 @@ def without_markers(text: str, located: Located) -> str:
 
 def effect_of(rendering: Rendering) -> str:
     """The part of a case's prompt that differs from the prompt of its plain counterpart."""
-    special = rendering.located.outline
+    located = rendering.subject.locate(rendering.twin)
+    if isinstance(located, Failure):
+        return f"(no prompt: {located.kind})"
+    special = located.outline
     try:
-        plain = rendering.variant(_plain(rendering)).canonical.located.outline
+        plain = plain_counterpart(rendering).located.outline
     except NotApplicable:
         return special
     head = len(os.path.commonprefix([special, plain]))
@@ -260,25 +264,29 @@ def effect_of(rendering: Rendering) -> str:
 
 
 def lost_fields(rendering: Rendering) -> int:
-    shown = rendering.located.shown
+    located = rendering.subject.locate(rendering.twin)
+    shown = {} if isinstance(located, Failure) else located.shown
     optional = ("reasoning", "call_id")
     return sum(n not in shown and f.kind not in optional for n, f in enumerate(rendering.twin.fields))
 
 
-def _plain(rendering: Rendering) -> Case:
+def plain_counterpart(rendering: Rendering) -> Rendering:
     case = rendering.case
     messages = []
     for message in case.messages:
         keys = _RESULT_KEYS if message["role"] == "tool" else _KEYS
         plain = {key: value for key, value in message.items() if key in keys}
-        if text_of(message) or not calls_of(message):
+        if message.get("content") or not calls_of(message):
             plain["content"] = "x"
         if calls := calls_of(message):
             plain["tool_calls"] = [build.call("f", {"k": "v"}, call.get("id") or "i") for call in calls]
         messages.append(plain)
     switch = rendering.contract.reasoning.switch
-    return case.replace(
+    plainer = case.replace(
         messages=messages,
         tools=case.tools and [build.plain_tool() for _ in case.tools],
-        chat_template_kwargs={k: v for k, v in case.chat_template_kwargs.items() if k == switch},
+        chat_template_kwargs={
+            k: v for k, v in case.chat_template_kwargs.items() if k == switch and v in (True, False)
+        },
     )
+    return rendering.variant(plainer).canonical
