@@ -1,0 +1,1 @@
+"""Which branches of a template the cases of a run reach."""

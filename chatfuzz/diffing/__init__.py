@@ -1,0 +1,1 @@
+"""The smallest conversations on which two sources differ."""

@@ -1,0 +1,1 @@
+"""Negative controls: inject faults, and see which the suite catches."""
