@@ -1,0 +1,65 @@
+"""`chatfuzz check`: the bounded run."""
+
+from __future__ import annotations
+
+import gc
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from chatfuzz.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", nargs="*", metavar="SOURCE", help=f"{options.SOURCE_HELP}; none: the project's families"
+    )
+    options.add_family_option(parser)
+    parser.add_argument("--case", metavar="FILE", type=Path, help="only these requests: JSON or JSON Lines")
+    parser.add_argument(
+        "--keep-text", action="store_true", help="let reports and fixtures hold the text of those requests"
+    )
+    options.add_jobs_option(parser)
+    options.add_source_options(parser)
+    options.add_serving_options(parser)
+    options.add_budget_options(parser)
+    options.add_report_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    from chatfuzz.cli.output import finish
+    from chatfuzz.data.errors import ChatfuzzError
+    from chatfuzz.data.results import Report, TargetResult
+    from chatfuzz.engine.check import Job, check, result_of
+    from chatfuzz.engine.extensions import load_extensions
+    from chatfuzz.engine.incidents import Incidents
+    from chatfuzz.engine.jobs import plan
+    from chatfuzz.loading.quiet import import_transformers
+    from chatfuzz.loading.workers import map_isolated
+    from chatfuzz.reports.terminal import make_console, progress
+    from chatfuzz.storage.lock import library_versions
+    from chatfuzz.storage.project import Project
+
+    planned = plan(Project.find(), arguments.sources, arguments.family, options.overrides_of(arguments))
+    jobs = [job for job in planned if isinstance(job, Job)]
+    try:
+        incidents = arguments.case and Incidents(arguments.case, keep_text=arguments.keep_text)
+        for project in dict.fromkeys(job.project for job in jobs):
+            load_extensions(project)
+    except ChatfuzzError as error:
+        results = [job.failure(str(error)) for job in jobs]
+    else:
+        import_transformers()
+        # Workers share these pages for as long as no collection touches them.
+        gc.freeze()
+
+        def work(job: Job) -> TargetResult:
+            return check(job, examples=arguments.examples, seed=arguments.seed, incidents=incidents)
+
+        with progress(make_console(stderr=True), len(jobs)) as advance:
+            outcomes = map_isolated(work, jobs, arguments.jobs, lambda n, _: advance(status=jobs[n].name))
+        private = bool(incidents and incidents.private)
+        results = [result_of(*pair, private=private) for pair in zip(jobs, outcomes, strict=True)]
+
+    checked = iter(results)
+    targets = [next(checked) if isinstance(entry, Job) else entry for entry in planned]
+    return finish(Report(strict=arguments.strict, versions=library_versions(), targets=targets), arguments)
