@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from chatfuzz.coverage.tracker import Tracker
 from chatfuzz.data.case import Case
 from chatfuzz.data.results import Finding, Problem, Tally, TargetResult
 from chatfuzz.engine.capabilities import capabilities_of
@@ -56,6 +57,8 @@ class Run:
         self.stopped: str | None = None
         """Why further cases would be of no use."""
         self.collector = Collector(self.subject, target.regressions, self._found)
+        self.tracker: Tracker | None = None
+        """Set it to have the template's branch coverage in the result."""
         self.problems: list[Problem] = []
         self.notes = list(target.notes)
         self._on_finding = on_finding
@@ -132,6 +135,8 @@ class Run:
                 if self.stopped:
                     return
         self._note(rendering)
+        if self.tracker is not None:
+            self.tracker.observe(rendering)
 
     def _retire(self, count: _Count) -> None:
         self._active = [other for other in self._active if other is not count]
@@ -172,6 +177,7 @@ class Run:
             problems=self.problems,
             capabilities=capabilities,
             transitions=dict(sorted(self._transitions.items())),
+            coverage=self.tracker.result() if self.tracker and not self.stopped else None,
             notes=self.notes,
         )
 
@@ -194,6 +200,7 @@ def run(
     properties: Sequence[Property] | None = None,
     strategies: Sequence[CaseStrategy] = (),
     on_finding: Callable[[Finding], object] | None = None,
+    coverage: bool = True,
 ) -> TargetResult:
     """The bounded run: regressions, the matrix, then `examples` generated cases. With `cases`, only those."""
     session = Run(target, properties, on_finding)
@@ -202,6 +209,8 @@ def run(
         session.feed_all(cases)
         return session.result()
     session.seed = seed
+    if coverage and examples:  # It costs a second compile, which the matrix alone is too short to hide.
+        session.tracker = Tracker.of(target.subject.bundle)
     session.replay()
     session.feed_all(fixed_cases(target.subject), thinning=2)
     if examples and not session.stopped:

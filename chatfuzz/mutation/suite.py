@@ -85,6 +85,7 @@ class Suite:
             properties=list(self.properties.values()),
             strategies=self.strategies,
             on_finding=on_finding,
+            coverage=False,
         ).findings
 
     def _inherited(self, finding: Finding, target: Target) -> bool:
