@@ -10,7 +10,7 @@ from chatfuzz.data.fields import MESSAGE_KINDS
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer
 from chatfuzz.properties.damage import damage_in
 from chatfuzz.rendering.rendering import Rendering
-from chatfuzz.rendering.twin import any_of
+from chatfuzz.rendering.twin import any_of, contains_any
 
 _KINDS = MESSAGE_KINDS | {"reasoning", "document", "document_title"}
 
@@ -19,6 +19,28 @@ _KINDS = MESSAGE_KINDS | {"reasoning", "document", "document_title"}
 def text_intact(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The model reads other text than was sent: code loses its indentation, names their letters."""
     return damage_in(rendering, _KINDS)
+
+
+@invariant()
+def text_leaves_frame_alone(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """What a text or a name happens to say changes the prompt around it: a parameter goes, a block repeats."""
+    reframing = rendering.alignment.reframing
+    if reframing is None:
+        return
+    if reframing.surplus >= 0 and rendering.subject.inferred and _is_tested(rendering):
+        return
+    message = "With this text, the template writes something else around it than with any other"
+    if field := reframing.field:
+        fate = "is lost or changed" if reframing.surplus < 0 else "is shown too often"
+        message += f": the {field.kind.replace('_', ' ')} text {field.text[:60]!r} {fate}"
+    yield Violation("prompt", "reframed", f"{message}.", char=reframing.char)
+
+
+def _is_tested(rendering: Rendering) -> bool:
+    """Whether the case holds a word that the template looks for, and so may answer to on purpose."""
+    analysis = rendering.subject.analysis
+    words = [word for word in analysis.searched | analysis.compared if len(word) > 2 and word.strip()]
+    return any(contains_any(f.text, words) for f in rendering.twin.fields if f.kind in MESSAGE_KINDS)
 
 
 @invariant(every=4)

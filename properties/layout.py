@@ -28,19 +28,30 @@ def layout_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Vio
     if number is not None:
         example = layout.examples[number]
         effect = effect_of(rendering)
-        if effect != example.effect and lost_fields(rendering) >= example.lost:
+        if effect != example.effect and len(lost_fields(rendering)) >= example.lost:
             yield Violation("wording", "changed", f"This request gives {_change(effect, example.effect)}.")
         return
     need(rendering.refusal is None, "the contract refuses the case")
     rendering = rendering.canonical
     for fact in facts_of(rendering):
         seams = subject.seams.get(fact.at)
-        if not seams or all(seam.text == fact.text for seam in seams):
+        if not seams:
+            names = {name.removesuffix(" again") for name in fact.at.split(" > ")}
+            if (
+                fact.gap >= 0
+                and "(" not in fact.at
+                and names.isdisjoint(layout.lost)
+                and set(lost_fields(rendering)) <= set(layout.lost)
+            ):
+                message = f"The prompt has fields in an order that the contract does not know: [{fact.at}]."
+                yield Violation("wording", "changed", message, twin_char=fact.char)
+            continue
+        if all(seam.text == fact.text for seam in seams):
             continue
         located = rendering.located
         context = context_of(located, fact).items()
         seam = next((seam for seam in seams if seam.when.items() <= context), None)
-        if seam is None or seam.text == fact.text:
+        if seam is None or seam.text is None or seam.text == fact.text:
             continue
         alike = without_markers(seam.text, located) == without_markers(fact.text, located)
         if alike and seam.loose:

@@ -32,11 +32,12 @@ def messages_kept(rendering: Rendering, contract: Contract) -> Iterator[Violatio
             continue
         anchors = shown.get(number, ())
         where = f"The text of the {_name(field.kind)} at index {field.message}"
+        kind = "system" if field.kind in INSTRUCTIONS else field.kind
         if len(anchors) > 1:
             message = f"{where} is shown {len(anchors)} times."
-            yield Violation(field.kind, "duplicated", message, at=field.message, twin_char=anchors[1].start)
+            yield Violation(kind, "duplicated", message, at=field.message, twin_char=anchors[1].start)
         elif not anchors and not _may_go(rendering, field):
-            yield Violation(field.kind, "lost", f"{where} is silently dropped.", at=field.message)
+            yield Violation(kind, "lost", f"{where} is silently dropped.", at=field.message)
 
 
 def _may_go(rendering: Rendering, field: Field) -> bool:
@@ -114,7 +115,7 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
             )
             yield Violation(second.kind, "joined", message, at=second.message, twin_char=second.start)
             continue
-        if second.message != first.message + 1 or rendering.subject.inferred:
+        if second.message != first.message + 1 or rendering.subject.inferred or "calls" in rendering.features:
             continue
         own = {
             **rules.get(second.message, {}),

@@ -25,6 +25,15 @@ user call result | tools user assistant+call result | tools user call+call resul
 tools user call result call result | tools user call result user | tools user call user
 tools system user assistant+call result assistant user | tools user call+call result result assistant user call result
 """
+_IRREGULAR = """
+assistant user assistant | user assistant assistant | system system user assistant user | system user system user
+system user user assistant | user assistant system | developer user assistant user | system developer: user
+"""
+_IRREGULAR_TOOLS = """
+tools system | tools system system user | tools user system user | tools assistant user | tools user user
+tools user call call result | tools user assistant call result | tools user call+call result user
+tools user call result system assistant | tools user call result assistant: user | tools user call assistant
+"""
 _REASONING = "user think+assistant | user think+assistant user | user think+assistant user think+assistant"
 _REASONING_TOOLS = """
 tools user think+call result | tools user think+call result think+assistant
@@ -51,6 +60,21 @@ def matrix(contract: Contract) -> list[Case]:
     cases += [write("result user"), write("user result"), write("user narrator user")]
     cases.append(write("user assistant", "prefill", add_generation_prompt=True))
     return sorted(cases, key=lambda case: len(case.messages) + (case.tools is not None))
+
+
+def irregular_histories(contract: Contract) -> Iterator[Case]:
+    """More of the histories that do not alternate or have an empty message, than the matrix has room for."""
+    write = writer(contract)
+    outlines = _IRREGULAR + _IRREGULAR_TOOLS * contract.tools.supported
+    yield from _each(write, outlines)
+    if contract.reasoning.field:
+        thinking = (
+            o.replace("call", "think+call", 1).replace(" assistant ", " think+assistant ")
+            for o in outlines.split("\n")
+        )
+        yield from _each(write, "\n".join(thinking) + "user think | user think user")
+    for outline in ("user assistant", *["tools user call"] * contract.tools.supported):
+        yield write(outline, "answer")
 
 
 def _each(write: Write, outlines: str) -> Iterator[Case]:

@@ -228,8 +228,8 @@ class Seam(Table):
     """The place, such as `user > assistant` for what stands between those two texts."""
     when: dict[str, str] = {}
     """The conditions under which this entry applies."""
-    text: str
-    """What stands there."""
+    text: str | None = None
+    """What stands there. Left out where it varies in a way that no condition describes."""
     loose: bool = False
     """The turn markers here were faulty when this was written, so they are not compared."""
 
@@ -248,5 +248,9 @@ class Example(Table):
 class Layout(Table):
     """The template's exact wording. `chatfuzz init` writes it and `chatfuzz approve` renews it."""
 
+    lost: list[str] = []
+    """Kinds of field that the template lost when this was written. They may come back at new places."""
     seams: list[Seam] = []
+    """What stands between the fields of a regular conversation."""
     examples: list[Example] = []
+    """Rarer requests, each with its effect."""

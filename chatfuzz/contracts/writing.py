@@ -65,7 +65,7 @@ def _table(table: Table, base: Table | None) -> Iterator[str]:
 def _layout(layout: Layout) -> str:
     if not (layout.seams or layout.examples):
         return ""
-    lines = ["", *_comment(inspect.getdoc(layout)), "[layout]"]
+    lines = ["", *_comment(inspect.getdoc(layout)), "[layout]", f"lost = {_value(layout.lost)}"]
     for name, entries in (("seams", layout.seams), ("examples", layout.examples)):
         lines += [f"{name} = [", *(f"  {_value(e.model_dump(exclude_defaults=True))}," for e in entries), "]"]
     return "\n".join(lines) + "\n"

@@ -66,7 +66,7 @@ class Collector:
 
     def add(self, prop: Property, rendering: Rendering, found: list[Violation]) -> None:
         """A case that has all the features that are known to bring the same damage is not reduced again."""
-        last = len(rendering.case.messages) - 1
+        last = -1 if "system_only" in rendering.features else len(rendering.case.messages) - 1
         counted = set()
         for key in dict.fromkeys((Signature.of(prop.name, v), v.at == last) for v in found):
             signature = key[0]

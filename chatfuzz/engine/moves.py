@@ -220,6 +220,10 @@ def _regular(case: Case) -> Iterator[Case]:
         yield case.replace(messages=[messages[opening], messages[1], *messages[opening + 1 :]])
         yield case.replace(messages=[messages[0], messages[opening], messages[1], *messages[opening + 1 :]])
     for index in range(1, len(messages)):
+        if index > opening and messages[index]["role"] in INSTRUCTIONS:
+            yield _natural(
+                case.replace(messages=[messages[index], *messages[:index], *messages[index + 1 :]])
+            )
         if messages[index]["role"] == messages[index - 1]["role"] in ("user", "assistant"):
             other = (
                 build.message("assistant", "A0")

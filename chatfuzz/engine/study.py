@@ -35,11 +35,11 @@ from chatfuzz.rendering.twin import MARKER
 from chatfuzz.strategies.conversations import Plan, make_case
 from chatfuzz.strategies.probes import template_probes
 from chatfuzz.strategies.sweeps import sweeps
-from chatfuzz.strategies.transitions import matrix
+from chatfuzz.strategies.transitions import irregular_histories, matrix
 
 _SAMPLE = 900
 _SHAPES = 3000
-_MOST_EXAMPLES = 200
+_MOST_EXAMPLES = 300
 
 
 def study(subject: Subject) -> Contract:
@@ -65,9 +65,13 @@ def with_layout(subject: Subject) -> Contract:
         rendering = subject.render(case)
         if rendering.refusal is None:
             learner.observe(rendering.canonical)
-    candidates = chain(fixed, template_probes(subject.contract, subject.analysis))
+    candidates = chain(
+        fixed, irregular_histories(subject.contract), template_probes(subject.contract, subject.analysis)
+    )
     examples = list(islice(_examples(subject, candidates), _MOST_EXAMPLES))
-    return subject.contract.model_copy(update={"layout": Layout(seams=learner.seams(), examples=examples)})
+    return subject.contract.model_copy(
+        update={"layout": learner.layout().model_copy(update={"examples": examples})}
+    )
 
 
 def _changed(contract: Contract, table: str, **values: Any) -> Contract:
@@ -146,10 +150,10 @@ def _shapes(subject: Subject) -> Iterator[Case]:
 
     def edged(field: Field) -> str:
         spoken = field.kind in MESSAGE_KINDS or field.kind == "reasoning"
-        return f"\n X{field.message} \n" if spoken and field.text.strip() else field.text
+        return f"\n X{field.message} \n" if spoken and field.text else field.text
 
     for number in range(_SHAPES):
-        plan = Plan(*(random.random() < share for share in (0.6, 0.7, 0.5, 0, 0.3, 0)), plain_tools=True)
+        plan = Plan(*(random.random() < share for share in (0.6, 0.7, 0, 0, 0.3, 0)), plain_tools=True)
         case = make_case(random, contract, plan)
         if len(case.messages) < 12 or number % 4 == 0:
             yield rewrite(case, edged)
@@ -171,7 +175,7 @@ def _examples(subject: Subject, candidates: Iterable[Case]) -> Iterator[Example]
         seen.add(group)
         request = rendering.case.to_dict()
         yield Example(
-            case=json.dumps(request, ensure_ascii=False), effect=effect, lost=lost_fields(rendering)
+            case=json.dumps(request, ensure_ascii=False), effect=effect, lost=len(lost_fields(rendering))
         )
 
 

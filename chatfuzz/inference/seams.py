@@ -6,8 +6,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from chatfuzz.contracts.schema import Seam
-from chatfuzz.rendering.layout import context_of, facts_of, flawed
+from chatfuzz.contracts.schema import Layout, Seam
+from chatfuzz.rendering.layout import context_of, facts_of, flawed, lost_fields
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 
 Sighting = tuple[dict[str, str], tuple[str, bool]]
@@ -18,29 +18,36 @@ _MOST_CONDITIONS = 5
 class SeamLearner:
     def __init__(self) -> None:
         self._sightings: dict[str, dict[object, Sighting]] = defaultdict(dict)
+        self._lost: set[str] = set()
 
     def observe(self, rendering: Rendering) -> None:
         try:
-            for fact in facts_of(rendering):
+            facts = list(facts_of(rendering))
+            self._lost.update(lost_fields(rendering))
+            for fact in facts:
                 context = context_of(rendering.located, fact)
                 outcome = fact.text, fact.gap >= 0 and flawed(rendering.located, fact)
                 self._sightings[fact.at][outcome, *context.values()] = context, outcome
         except NotApplicable:
             return
 
-    def seams(self) -> list[Seam]:
-        return [
-            Seam(at=at, when=when, text=text, loose=loose)
-            for at, sightings in self._sightings.items()
-            for when, (text, loose) in _entries(list(sightings.values()), {})
-        ]
+    def layout(self) -> Layout:
+        seams = []
+        for at, sightings in self._sightings.items():
+            entries = _entries(list(sightings.values()), {})
+            seams += [Seam(at=at, when=when, text=text, loose=loose) for when, (text, loose) in entries] or [
+                Seam(at=at)
+            ]
+        return Layout(lost=sorted(self._lost), seams=seams)
 
 
 def _entries(sightings: list[Sighting], when: dict[str, str]) -> Iterator[Sighting]:
     """Split on the condition that tells most about the text. What no condition explains is left unsaid."""
     outcomes = {outcome for _, outcome in sightings}
     if len({text for text, _ in outcomes}) == 1:
-        yield when, max(outcomes)
+        # One or two sightings under several conditions may agree by chance.
+        if len(when) < 2 or len(sightings) > 2:
+            yield when, max(outcomes)
         return
     contexts = {tuple(context.values()) for context, _ in sightings}
     if len(when) == _MOST_CONDITIONS or len(contexts) == 1:

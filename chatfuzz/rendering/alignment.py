@@ -9,7 +9,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import chain, pairwise
+from typing import NamedTuple, cast
 
 from markupsafe import escape
 
@@ -32,65 +33,83 @@ class Damage(NamedTuple):
     wanted: str
 
 
+class Reframing(NamedTuple):
+    """The text has changed what the template writes around it."""
+
+    char: int
+    field: Field | None = None
+    """A field that it thereby shows too seldom or too often."""
+    surplus: int = 0
+
+
 @dataclass
 class Alignment:
     damage: list[Damage] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
     """Where each anchor's text begins in the real prompt, as far as the two prompts could be followed."""
+    reframing: Reframing | None = None
     edges: list[tuple[int, str, str]] = field(default_factory=list)
     """For anchors whose text has white space at an edge: what is left of it at the start and at the end."""
 
 
 def align(text: str, located: Located, fields: list[Field], contract: Contract) -> Alignment:
     result = Alignment()
-    glue, anchors = located.glue, located.anchors
+    glue, quotes = _frame(located)
+    anchors = located.anchors
     if not text.startswith(glue[0]):
-        return _reframed(result, text, located, fields, 0, len(os.path.commonprefix([text, glue[0]])))
+        return _reframed(result, text, located, fields, len(os.path.commonprefix([text, glue[0]])))
     position = len(glue[0])
     for index, anchor in enumerate(anchors):
         source = fields[anchor.number]
-        value, after = source.text, glue[index + 1]
+        value, after, quote = source.text, glue[index + 1], quotes[index]
         last = index == len(anchors) - 1
         result.starts.append(position)
+        as_it_is = quote != "'" and (value.isalnum() or not quote) and not _has_edges(value)
         if (
-            value.isalnum()
+            as_it_is
             and text.startswith(value, position)
             and _follows(text, position + len(value), after, last)
         ):
             position += len(value) + len(after)
             continue
-        quote = _quote(glue[index], after)
-        styles = _styles(source.kind, quote, glue[index], contract)
-        opened = position - (quote == "'")  # Python chooses its quotes by the text, so they are part of it.
-        rest = after[1:] if quote == "'" else after
-        match = next(
-            (
-                (shown, kept, verdict)
-                for shown, kept, verdict in _spellings(source, styles, quote, contract)
-                if text.startswith(shown, opened) and _follows(text, opened + len(shown), rest, last)
-            ),
-            None,
-        )
-        if match is None:
-            wanted = next(_spellings(source, styles, quote, contract))[0]
-            end = _resume(text, opened, wanted, rest, last)
-            if end < 0 or (text.startswith(wanted, opened) and source.kind != "call_id"):
-                agreed = len(
-                    os.path.commonprefix([text[opened : opened + len(wanted + rest)], wanted + rest])
-                )
-                return _reframed(result, text, located, fields, index, opened + agreed)
-            shown = text[opened:end]
-            match = shown, shown, _verdict(source, shown, wanted, contract)
-        shown, kept, verdict = match
+        styles = _styles(source.kind, quote, located.glue[index], contract)
+        spellings = _spellings(source, styles, quote, contract)
+        wanted = next(spellings)
+        for shown, kept, verdict in chain([wanted], spellings):
+            if text.startswith(shown, position) and _follows(text, position + len(shown), after, last):
+                break
+        else:
+            end = _resume(text, position, wanted[0], after, last)
+            if end < 0 or (text.startswith(wanted[0], position) and source.kind != "call_id"):
+                expected = wanted[0] + after
+                agreed = len(os.path.commonprefix([text[position : position + len(expected)], expected]))
+                return _reframed(result, text, located, fields, position + agreed)
+            shown = kept = text[position:end]
+            verdict = _verdict(source, shown, wanted[0], contract)
         if verdict:
-            wanted = next(_spellings(source, styles, quote, contract))[0]
             result.damage.append(
-                Damage(source, verdict, opened, kept if verdict == "trimmed" else shown, wanted)
+                Damage(source, verdict, position, kept if verdict == "trimmed" else shown, wanted[0])
             )
-        elif value[0].isspace() or value[-1].isspace():
+        elif _has_edges(value):
             result.edges.append((index, kept[: len(kept) - len(kept.lstrip())], kept[len(kept.rstrip()) :]))
-        position = opened + len(shown) + len(rest)
+        position += len(shown) + len(after)
     return result
+
+
+def _has_edges(text: str) -> bool:
+    return text[0].isspace() or text[-1].isspace()
+
+
+def _frame(located: Located) -> tuple[list[str], list[str]]:
+    """The glue, and the quotes around each anchor. Python chooses its quotes by the text, so those are not glue."""
+    if "frame" not in located.memo:
+        glue = list(located.glue)
+        quotes = [_quote(before, after) for before, after in pairwise(glue)]
+        for index, quote in enumerate(quotes):
+            if quote == "'":
+                glue[index], glue[index + 1] = glue[index][:-1], glue[index + 1][1:]
+        located.memo["frame"] = glue, quotes
+    return cast(tuple[list[str], list[str]], located.memo["frame"])
 
 
 def _follows(text: str, position: int, glue: str, last: bool) -> bool:
@@ -155,7 +174,7 @@ def _spellings(
     """Ways in which a field may be shown: the text, what it keeps of the value, and the damage, if any."""
     value = source.text
     versions = [(value, "")]
-    if value[0].isspace() or value[-1].isspace():
+    if _has_edges(value):
         starts = (value, value.lstrip("\n"), value.lstrip())
         cuts = dict.fromkeys(cut for start in starts for cut in (start, start.rstrip("\n"), start.rstrip()))
         versions = [(cut, _trim_verdict(source, cut, contract)) for cut in cuts]
@@ -206,33 +225,25 @@ def _laid_out(value: str, shown: str) -> bool:
     return lines_only or ("\n" in value.strip() and all(word in remaining for word in _WORDS.findall(value)))
 
 
-def _reframed(
-    result: Alignment, text: str, located: Located, fields: list[Field], index: int, char: int
-) -> Alignment:
-    """The text changed what the template writes around it. From here on, fields can only be searched for."""
-    pieces = [located.glue[0]]
-    lost = False
-    for place, anchor in enumerate(located.anchors):
-        source = fields[anchor.number]
-        core = source.text.strip()
-        shown = next((s for s in (core, _in_json(core), repr(core)[1:-1]) if s in text), None)
-        if shown is None and place >= index and not lost and source.kind != "call_id":
-            lost = True
-            hint = core[:12] in text or core[-12:] in text
-            result.damage.append(Damage(source, "altered" if hint else "lost", char, "", source.text))
-        pieces += [shown or "", located.glue[place + 1]]
-    if not lost and located.anchors and "".join("".join(pieces).split()) != "".join(text.split()):
-        result.damage.append(_reframing(text, located, fields, index, char))
-    return result
-
-
-def _reframing(text: str, located: Located, fields: list[Field], index: int, char: int) -> Damage:
-    """Blames a field that went missing or is shown too often, and otherwise the nearest one."""
-    glue = "\0".join(located.glue)
-    values = [fields[anchor.number].text for anchor in located.anchors]
-    for anchor, value in zip(located.anchors, values, strict=True):
-        if value.isalnum() and anchor.kind != "call_id":
-            surplus = text.count(value) - glue.count(value) - sum(other.count(value) for other in values)
+def _reframed(result: Alignment, text: str, located: Located, fields: list[Field], char: int) -> Alignment:
+    """From here on, fields can only be searched for. What looked like damage before may be this as well."""
+    guesses = [damage for damage in result.damage if damage.kind in ("altered", "lost", "truncated")]
+    result.damage = [damage for damage in result.damage if damage not in guesses]
+    char = guesses[0].char if guesses else char
+    sources = [fields[anchor.number] for anchor in located.anchors]
+    shown = [
+        next((s for s in (core, _in_json(core), repr(core)[1:-1]) if s in text), "")
+        for core in (source.text.strip() for source in sources)
+    ]
+    expected = "".join(chain.from_iterable(zip(located.glue, [*shown, ""], strict=True)))
+    if all(shown) and "".join(expected.split()) == "".join(text.split()):
+        return result
+    result.reframing = Reframing(char)
+    for source, found in list(zip(sources, shown, strict=True))[:200]:
+        if source.kind != "call_id" and source.text.strip() and len(found) != 1:
+            surplus = text.count(found) - expected.count(found) if found else -1
             if surplus:
-                return Damage(fields[anchor.number], "duplicated" if surplus > 0 else "lost", char, "", value)
-    return Damage(fields[located.anchors[index].number], "reframed", char, text[char : char + 40], "")
+                result.reframing = Reframing(char, source, surplus)
+                if surplus < 0:
+                    break
+    return result

@@ -14,19 +14,19 @@ from typing import NamedTuple, cast
 from chatfuzz.data import build
 from chatfuzz.data.case import REASONING_FIELDS, Case, Json, Message, arguments_of, calls_of, text_of
 from chatfuzz.data.fields import CALL_KINDS, MESSAGE_KINDS, SCHEMA_KINDS, Field, rewrite
-from chatfuzz.data.situations import INSTRUCTIONS, last_user, reasoning_place
+from chatfuzz.data.situations import INSTRUCTIONS, answered_calls, last_user, reasoning_place, situations
 from chatfuzz.loading.reference import Failure
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.turns import closers_of, structure_of, turns_of
-from chatfuzz.rendering.twin import MARKER, any_of, marker
+from chatfuzz.rendering.twin import MARKER, any_of, mark, marker
 
 _KEYS = frozenset({"role", "content", "tool_calls", *REASONING_FIELDS})
 _RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
 
 
 def _masked(value: Json) -> str:
-    return MARKER.sub("", json.dumps(value))
+    return MARKER.sub("*", json.dumps(value))
 
 
 _SAMPLE = rewrite(
@@ -81,14 +81,30 @@ def _ordinary(located: Located) -> bool:
         return False
     if case.documents == [] or not all(MARKER.match(v) for d in case.documents or () for v in d.values()):
         return False
+    if not _regular(case):
+        return False
     for message in case.messages:
         if message.keys() != _RESULT_KEYS if message["role"] == "tool" else not _KEYS.issuperset(message):
             return False
         content = message.get("content")
         if isinstance(content, list) and [part.get("type") for part in content] != ["text"]:
             return False
-        texts = [text_of(message), *(message.get(name) for name in REASONING_FIELDS)]
-        if any(text and text.isspace() for text in texts):
+    return True
+
+
+def _regular(case: Case) -> bool:
+    """Turns alternate, each has something to say, and results come in the order of their calls."""
+    if any(situation != "system" for _, situation in situations(case.messages)):
+        return False
+    calls = list(answered_calls(case.messages).values())
+    last = case.messages[-1]
+    if calls != sorted(calls) or (case.mode == "answer" and last["role"] == "assistant"):
+        return False
+    for message in case.messages:
+        text = text_of(message)
+        silent = calls_of(message) or (message is last and isinstance(case.continue_final_message, str))
+        thoughts = [message[name] for name in REASONING_FIELDS if name in message]
+        if not all(MARKER.match(piece or "") for piece in ([] if silent and not text else [text]) + thoughts):
             return False
     return True
 
@@ -124,10 +140,9 @@ def _seams(located: Located, fields: list[Field]) -> Iterator[Fact]:
     for number, field in enumerate(fields):
         shown = located.shown.get(number, [])
         # A lost field is a defect, and never a fact of the layout.
-        if not special(field) and (shown or field.kind in ("reasoning", "call_id")):
+        if field.kind == "reasoning" or (field.message < 0 and shown and not special(field)):
             char = shown[-1].start if shown else len(located.text)
-            if field.kind not in MESSAGE_KINDS and not field.kind.startswith("argument"):
-                yield Fact(f"times {field.kind} is shown", str(len(shown)), char, None, field)
+            yield Fact(f"times {field.kind} is shown", str(len(shown)), char, None, field)
 
 
 def _names(located: Located) -> list[str]:
@@ -209,7 +224,6 @@ def _contexts(case: Case) -> tuple[dict[str, str], list[dict[str, str]]]:
         "first_message": roles[0] if text_of(messages[0]) else f"empty {roles[0]}",
         "last_message": roles[-1],
         "documents": _yes(case.documents),
-        "later_system": _yes(any(role in INSTRUCTIONS for role in roles[1:])),
         "any_calls": _yes("tool" in roles or any(map(calls_of, messages))),
         "any_reasoning": _yes(any(m.get(name) for m in messages for name in REASONING_FIELDS)),
         "tool_count": _few(len(case.tools or ())),
@@ -263,16 +277,29 @@ def effect_of(rendering: Rendering) -> str:
     return special[max(0, head - 12) : len(special) - max(0, tail - 12)]
 
 
-def lost_fields(rendering: Rendering) -> int:
+def lost_fields(rendering: Rendering) -> list[str]:
+    """The kind of each field that the prompt should show, and does not."""
     located = rendering.subject.locate(rendering.twin)
     shown = {} if isinstance(located, Failure) else located.shown
-    optional = ("reasoning", "call_id")
-    return sum(n not in shown and f.kind not in optional for n, f in enumerate(rendering.twin.fields))
+    fields = enumerate(rendering.twin.fields)
+    return [
+        field.kind for n, field in fields if n not in shown and field.kind not in ("reasoning", "call_id")
+    ]
+
+
+def _without_switches(case: Case) -> Case:
+    return rewrite(
+        case, lambda field: "x" if field.kind in MESSAGE_KINDS and field.text.strip() else field.text
+    )
 
 
 def plain_counterpart(rendering: Rendering) -> Rendering:
+    """The same history with plain text, tools and calls; for an irregular one, a single question."""
     case = rendering.case
     messages = []
+    regular = rendering.refusal is None and _regular(mark(_without_switches(case), rendering.contract).case)
+    if not regular:
+        case = case.replace(messages=[build.message("user", "x")]).in_mode("answer")
     for message in case.messages:
         keys = _RESULT_KEYS if message["role"] == "tool" else _KEYS
         plain = {key: value for key, value in message.items() if key in keys}

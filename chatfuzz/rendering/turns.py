@@ -219,7 +219,8 @@ class _Scan:
         }
         own = self.turns.get("system")
         marked = own is not None and bool(own.open.strip())
-        if "convert" in policies or (span and span.role in INSTRUCTIONS):
+        unknown = role == "developer" and span is None and role not in self.turns
+        if "convert" in policies or unknown or (span and span.role in INSTRUCTIONS):
             return
         if span and span.role == "assistant" and span.marked and self.closers.get("assistant"):
             self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
