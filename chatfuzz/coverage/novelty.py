@@ -1,54 +1,53 @@
-"""Which cases are worth a second rendering: those that bring two traits together for the first time."""
+"""Which cases are worth a second rendering: those with a trait that no earlier one had."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Hashable, Iterator
-from itertools import pairwise
 
-from chatfuzz.data.case import text_of
+from chatfuzz.loading.analysis import Analysis
 from chatfuzz.rendering.rendering import Rendering
 
-# What text is made of seldom decides a branch, so one case of each such feature is enough.
-_ALONE = frozenset(
-    {"space", "punctuation", "newline", "space_run", "quote", "markup", "non_ascii", "control"}
-)
+_SMALL = 600
 
 
 class Novelty:
-    def __init__(self) -> None:
-        self._met: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
+    """It runs on every case, so it reads only what is cheap or what the properties have already computed."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self._seen: set[Hashable] = set()
+        self._limits = sorted(analysis.numbers)
+        self._walks_json = not analysis.keys.keys().isdisjoint(("properties", "parameters", "items"))
 
     def adds(self, rendering: Rendering) -> bool:
-        paired = {*(rendering.features - _ALONE), *_history(rendering)}
-        own = {*(rendering.features & _ALONE), *_particulars(rendering)}
-        if own <= self._met[None] and all(paired <= self._met[trait] for trait in paired):
-            return False
-        self._met[None] |= own
-        for trait in paired:
-            self._met[trait] |= paired
-        return True
+        known = len(self._seen)
+        self._seen.update(self._traits(rendering))
+        return len(self._seen) > known
 
-
-def _history(rendering: Rendering) -> Iterator[Hashable]:
-    case = rendering.case
-    yield from pairwise(["", *(message["role"] for message in case.messages), case.mode])
-    yield from ((name, repr(value)) for name, value in case.chat_template_kwargs.items())
-
-
-def _particulars(rendering: Rendering) -> Iterator[Hashable]:
-    """What features name only in general: which size, which switch, which key, which kind of part."""
-    case, features = rendering.case, rendering.features
-    yield len(case.key).bit_length()
-    if len(case.messages) == 1 and len(case.tools or ()) == 1:
-        yield rendering.twin.case.key  # One schema, with whichever keywords.
-    if features.isdisjoint(("switch", "extra_key", "parts")):
-        return
-    for message in case.messages:
-        role, text, content = message["role"], text_of(message), message.get("content")
-        held = (s for s in rendering.contract.switches if s in text)
-        yield role, bool(case.tools), *((s, text.startswith(s), text.endswith(s)) for s in held)
-        if "extra_key" in features:
-            yield role, repr({key: value for key, value in message.items() if key != "content"})
-        if isinstance(content, list):
-            yield role, *(repr(part.get("type")) for part in content if isinstance(part, dict))
+    def _traits(self, rendering: Rendering) -> Iterator[Hashable]:
+        case, switches = rendering.case, rendering.contract.switches
+        tools, count = bool(case.tools), len(case.messages)
+        yield tools, case.documents is None, case.mode, repr(case.chat_template_kwargs)
+        yield "history", bisect_left(self._limits, count)
+        yield "tools", bisect_left(self._limits, len(case.tools or ()))
+        before = ""
+        for index, message in enumerate(case.messages):
+            role, content = message["role"], message.get("content")
+            several = len(message.get("tool_calls") or ()) > 1
+            yield role, *message, type(content), not content, several, index == count - 1, tools and not index
+            yield before, role, tools
+            before = role
+            if isinstance(content, str):
+                yield role, bisect_left(self._limits, len(content)) == len(self._limits)
+                for switch in switches:
+                    if switch in content:
+                        yield role, switch, content.startswith(switch), content.endswith(switch)
+            elif isinstance(content, list):
+                yield role, *(repr(part.get("type")) for part in content if isinstance(part, dict))
+        yield before, case.mode
+        if rendering.refusal is None:
+            yield "shapes", *rendering.shapes
+        # A template that walks schemas or arguments branches on their keywords and types.
+        one_schema, calls_alone = tools and count == 1, not tools and count <= 3 and before == "tool"
+        if self._walks_json and (one_schema or calls_alone) and len(case.key) < _SMALL:
+            yield rendering.twin.case.key

@@ -13,6 +13,7 @@ from chatfuzz.coverage.branches import RECORD, Branch, instrument
 from chatfuzz.coverage.novelty import Novelty
 from chatfuzz.data.case import Case
 from chatfuzz.data.results import Coverage
+from chatfuzz.loading.analysis import analyse
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.limits import Runaway, limited
 from chatfuzz.loading.reference import Failure, Reference
@@ -32,7 +33,7 @@ class Tracker:
                 self.branches += [Branch(line, prefix + label) for line, label in branches]
                 limited(partial(_compiled, copies[name]))
         self._copy = Reference(replace(bundle, templates=copies))
-        self._novelty = Novelty()
+        self._novelty = Novelty(analyse(*bundle.templates.values()))
         self._ran_away = False
 
     @classmethod
@@ -62,7 +63,7 @@ class Tracker:
         return Coverage(
             reached=len(self.branches) - len(unreached),
             total=len(self.branches),
-            unreached=sorted(map(tuple, unreached), key=lambda branch: branch[0]),
+            unreached=[(line, label) for line, label in sorted(unreached, key=lambda branch: branch.line)],
         )
 
 
