@@ -1,6 +1,6 @@
 """The memory of `chatfuzz fuzz` over a long run: python benchmarks/memory.py [SOURCE] [--time 20m]
 
-It reads the resident size of the command and of its workers from /proc once a second, so it needs Linux. Pages
+It reads the resident size of the command and its workers from /proc once a second, so it needs Linux. Pages
 that a worker shares with its parent count twice in the total. Exit status 1 means that memory grew.
 """
 

@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--time",
         metavar="DURATION",
         type=duration,
-        help=f"for all targets together, such as 90s, 8h or 1h30m (default: {_DEFAULT_TIME}, unless --examples)",
+        help=f"for all targets together: 90s, 8h, 1h30m (default: {_DEFAULT_TIME}, or none with --examples)",
     )
     group.add_argument(
         "--examples", metavar="N", type=options.count, help="end a target after about N generated cases"
@@ -89,7 +89,7 @@ def run(arguments: Namespace) -> int:
 
 @contextmanager
 def _interrupted_once() -> Iterator[None]:
-    """SIGTERM acts as Ctrl-C. Wrappers such as `timeout` send a signal twice, which must not cost the report."""
+    """SIGTERM acts as Ctrl-C. A wrapper may send a signal twice, which must not cost the report."""
     parent, interrupted = os.getpid(), False
 
     def interrupt(*_: object) -> None:

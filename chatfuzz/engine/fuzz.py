@@ -1,7 +1,7 @@
 """The long run: each target's saved findings and its bounded check, then rounds of cases, one seed a round.
 
 A round depends on its seed alone, so it can be run again. Targets take turns, with every worker on the target
-whose turn it is. Workers end with their turn, and only counts and findings outlive them, so memory stays flat.
+whose turn it is. Workers end with their turn, and only counts and findings outlive them: memory stays flat.
 """
 
 from __future__ import annotations
@@ -119,7 +119,7 @@ class Campaign:
         return results
 
     def _open(self, account: _Account) -> _Step:
-        """This part runs to its end however short the time, so that a recorded seed can always be repeated."""
+        """This part runs to its end however short the time, so that a recorded seed can be repeated."""
         budget = self.budget
         try:
             with opened(account.job) as session:
@@ -207,7 +207,7 @@ class _Fuzzer:
     def round(self, seed: int, deadline: float) -> _Step:
         session, whole = self._session, self._run
         whole.seed = seed
-        # Costly properties see every nth case of a run. With a run of its own, a seed gives them the same ones.
+        # Costly properties see every nth case of a run. In a run of its own, a seed gives them the same.
         part = Run(session.target, self._properties)
         part.collector, part.tracker = whole.collector, self._tracker
         cases = takewhile(lambda _: not whole.stopped and time.monotonic() < deadline, self._cases(seed))
