@@ -34,7 +34,15 @@ class Novelty:
         for index, message in enumerate(case.messages):
             role, content = message["role"], message.get("content")
             several = len(message.get("tool_calls") or ()) > 1
-            yield role, *message, type(content), not content, several, index == count - 1, tools and not index
+            yield (
+                role,
+                *message,
+                type(content).__name__,
+                not content,
+                several,
+                index == count - 1,
+                tools and not index,
+            )
             yield before, role, tools
             before = role
             if isinstance(content, str):

@@ -19,7 +19,9 @@ from chatfuzz.mutation.witnesses import FACTOR, Witnesses
 from chatfuzz.properties.base import Property
 from chatfuzz.strategies.custom import CaseStrategy
 
-DEFAULT_SAMPLE = 100
+DEFAULT_SAMPLE = 150
+LEAST_SAMPLE = 45
+"""About one of each operator."""
 
 
 def mutate(

@@ -1,0 +1,116 @@
+"""Compare two sides: their prompts, and what a check finds in each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from chatfuzz.data.case import Case
+from chatfuzz.data.results import Finding, TargetResult
+from chatfuzz.diffing.cases import DEFAULT_EXAMPLES, cases_for
+from chatfuzz.diffing.comparison import Comparison
+from chatfuzz.diffing.differences import LEVELS, MOST_REDUCTIONS, Differences
+from chatfuzz.diffing.sides import Side
+from chatfuzz.engine import stream
+from chatfuzz.engine.findings import Signature
+from chatfuzz.engine.incidents import Incidents, examine
+from chatfuzz.engine.judge import violations
+from chatfuzz.engine.run import run
+from chatfuzz.engine.target import Target
+from chatfuzz.loading.reference import Reference
+from chatfuzz.properties.base import Property
+from chatfuzz.properties.catalogue import built_in
+from chatfuzz.rendering.subject import Subject
+
+
+class DiffResult(TargetResult):
+    """Its `findings` are the differences."""
+
+    appeared: list[Finding] = []  # noqa: RUF012 - pydantic copies defaults
+    """What a check finds in the new side alone."""
+    gone: list[Finding] = []  # noqa: RUF012
+
+    def failed(self, strict: bool = False) -> bool:
+        return bool(self.findings) or any(strict or f.severity == "error" for f in self.appeared)
+
+
+def diff(
+    old: Side,
+    new: Side,
+    *,
+    examples: int | None = None,
+    seed: int = 0,
+    incidents: Incidents | None = None,
+    properties: Sequence[Property] | None = None,
+) -> DiffResult:
+    """With `incidents`, only those cases."""
+    differences = Differences(Comparison(old, new), private=bool(incidents and incidents.private))
+    budget = DEFAULT_EXAMPLES if examples is None else examples
+    _feed(differences, cases_for(old.subject, new.subject, budget, seed) if incidents is None else incidents)
+
+    result = DiffResult(source="", seed=seed if incidents is None else None)
+    result.notes = list(dict.fromkeys([*old.target.notes, *new.target.notes]))
+    # With the same prompts and the same files around them, only luck could make the findings differ.
+    if differences.found or _surroundings(old) != _surroundings(new):
+        if old.has_template and not differences.stopped:
+            named = {prop.name: prop for prop in (built_in() if properties is None else properties)}
+            targets = [_checkable(side, text_only=bool(old.other or new.other)) for side in (old, new)]
+            first, second = (_check(t, list(named.values()), budget, seed, incidents) for t in targets)
+            result.appeared = _only(second, first, targets[0].subject, named)
+            result.gone = _only(first, second, targets[1].subject, named)
+        if old.other or new.other:
+            result.notes.append("With a side in another environment, findings are compared on text alone.")
+    if differences.stopped:
+        result.notes.append("A template ran away, so no further case was tried.")
+    if differences.unexplained:
+        result.notes.append(
+            f"{differences.unexplained:,} cases differ in further ways: "
+            f"no more than {MOST_REDUCTIONS} cases are reduced."
+        )
+    order = [f"same_{level}" for level in LEVELS]
+    result.findings = sorted(differences.found.values(), key=lambda finding: order.index(finding.property))
+    result.cases, result.properties = differences.cases, differences.tallies()
+    return result
+
+
+def _feed(differences: Differences, cases: Iterable[Case]) -> None:
+    for case in cases:
+        differences.feed(case)
+        if differences.stopped:
+            return
+
+
+def _surroundings(side: Side) -> tuple[object, ...]:
+    bundle = side.bundle
+    return id(bundle.tokenizer), bundle.stop_ids, len(set(bundle.template_copies.values())) > 1
+
+
+def _checkable(side: Side, text_only: bool) -> Target:
+    if not text_only or side.adapter:
+        return side.target
+    reference = side.other or Reference(replace(side.bundle, tokenizer=None, encoders={}))
+    return Target(
+        side.target.source, Subject(reference, side.subject.contract, inferred=side.subject.inferred)
+    )
+
+
+def _check(
+    target: Target, properties: list[Property], examples: int, seed: int, incidents: Incidents | None
+) -> list[Finding]:
+    if incidents is not None:
+        return examine(target, properties, incidents, lambda *_: None).findings
+    examples = min(examples, stream.DEFAULT_EXAMPLES)
+    return run(target, examples=examples, seed=seed, properties=properties, coverage=False).findings
+
+
+def _only(
+    findings: list[Finding], others: list[Finding], other: Subject, properties: dict[str, Property]
+) -> list[Finding]:
+    """A finding that the other side's run merely missed has neither appeared nor gone."""
+
+    def shared(finding: Finding) -> bool:
+        found = violations(properties[finding.property], other.render(Case.from_dict(finding.case)))
+        return Signature.of(finding.property, finding) in (Signature.of(finding.property, v) for v in found)
+
+    ids = {finding.id for finding in others}
+    return [finding for finding in findings if finding.id not in ids and not shared(finding)]

@@ -1,0 +1,52 @@
+"""What `diff` found, on the terminal. Its files are those of any report, with a difference as a finding."""
+
+from __future__ import annotations
+
+from rich.console import Console
+from rich.text import Text
+
+from chatfuzz.data.results import Finding, Report
+from chatfuzz.data.visible import visible
+from chatfuzz.diffing.diff import DiffResult
+from chatfuzz.reports.summary import counted, not_run, status_of
+from chatfuzz.reports.terminal import show
+from chatfuzz.reports.text import STYLES, clipped, finding_text, rows
+
+
+class DiffReport(Report):
+    targets: list[DiffResult] = []  # type: ignore[assignment]  # noqa: RUF012 - pydantic copies defaults
+
+    def with_findings_as_notes(self) -> Report:
+        """For the formats that know nothing of what appeared or went away."""
+        targets = [
+            target.model_copy(update={"notes": [*target.notes, *_noted(target)]}) for target in self.targets
+        ]
+        return self.model_copy(update={"targets": targets})
+
+
+def _noted(result: DiffResult) -> list[str]:
+    lists = {"Appeared": result.appeared, "Went away": result.gone}
+    return [f"{word}: {_line(finding).plain}" for word, findings in lists.items() for finding in findings]
+
+
+def _line(finding: Finding) -> Text:
+    message = visible(clipped(finding.message, 160))
+    return Text.assemble((finding.severity, STYLES[finding.severity]), f" {visible(finding.id)}  {message}")
+
+
+def print_differences(result: DiffResult, console: Console, aside: Console) -> None:
+    """Nothing goes to `console` if nothing differs. The notes and the totals go `aside`."""
+    ascii_only = not console.encoding.startswith("utf")
+    for finding in result.findings:
+        rest = finding_text(finding, ascii_only)[len(status_of(finding)) :]
+        show(console, Text.assemble(("differs", STYLES["error"]), rest))
+        show(console)
+    for label, findings in (("appeared", result.appeared), ("went away", result.gone)):
+        for line in rows(label, map(_line, findings)):
+            show(console, line)
+    skipped = [f"{reason}: {', '.join(names)}" for reason, names in not_run(result).items()]
+    for line in (*rows("not run", skipped), *rows("note", map(visible, result.notes))):
+        show(aside, line)
+    number = len(result.findings)
+    headline = (counted(number, "difference"), "bold red") if number else ("No difference", "bold green")
+    show(aside, Text.assemble(headline, f" in {counted(result.cases, 'case')}: {visible(result.source)}"))
