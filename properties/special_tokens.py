@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.contracts.schema import Turn
 from chatfuzz.data.case import calls_of
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
 from chatfuzz.rendering.located import Located
@@ -48,7 +49,10 @@ def eos_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Violat
         if not glue[-1].rstrip().endswith(eos):
             yield Violation("eos", "missing", f"The transcript does not end with EOS {eos!r}.")
         glue[-1] = glue[-1].rstrip().removesuffix(eos)
-    if case.mode == "answer" and case.messages[-1]["role"] == "user" and glue[-1].rstrip().endswith(eos):
+    asks = case.mode == "answer" and case.messages[-1]["role"] == "user"
+    user, assistant = contract.turns.user or Turn(), contract.turns.assistant or Turn()
+    declared = eos in user.close + assistant.open
+    if asks and not declared and glue[-1].rstrip().endswith(eos):
         yield Violation("eos", "ends_prompt", f"A prompt for a new answer ends with EOS {eos!r}.")
     # A message that shows no text leaves its markers beside its neighbour's, so they cannot be counted.
     elif all(index in located.by_message for index in range(len(case.messages))):

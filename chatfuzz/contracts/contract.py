@@ -61,6 +61,23 @@ class Contract(Table):
         """Why the family does not accept a case, or None if it does."""
         return first_refusal(self, case)
 
+    def bound(self, special_tokens: Mapping[str, str]) -> Contract:
+        """The contract with a tokenizer's own tokens for `{bos}` and `{eos}` in its turn markers."""
+
+        def spelt(text: str) -> str:
+            for name in ("bos", "eos"):
+                text = text.replace(f"{{{name}}}", special_tokens.get(f"{name}_token", ""))
+            return text
+
+        turns = {
+            role: schema.Turn(
+                open=spelt(t.open), close=spelt(t.close), other_closes=[*map(spelt, t.other_closes)]
+            )
+            for role, t in self.turns
+            if t is not None
+        }
+        return self.model_copy(update={"turns": schema.Turns(**turns)})
+
     @property
     def switches(self) -> list[str]:
         """Every string that the template may act on in text, with the markers of inline reasoning."""

@@ -64,7 +64,8 @@ class Turn(Table):
 
 
 class Turns(Table):
-    """Each role's markers. Leave out a role that has none of its own."""
+    """Each role's markers. Leave out a role that has none of its own. `{bos}` and `{eos}` stand for
+    the tokenizer's tokens."""
 
     system: Turn | None = None
     developer: Turn | None = None

@@ -55,7 +55,7 @@ _TEXT = {
 
 # From the most ordinary to the most exotic. The reducer trades a later feature for any earlier ones.
 ORDER: tuple[str, ...] = (
-    *("answer", "follow_up", "system", "tools", "calls", "results", "flag_off", "prefill"),
+    *("flag_off", "answer", "follow_up", "system", "tools", "calls", "results", "prefill"),
     *("reasoning", "reasoning_prefill", "text_beside_call", "second_round", "several_tools", "parallel"),
     *("thinking_on", "thinking_off", "documents", "media", "several_media", "answer_after_assistant"),
     *("several_arguments", "no_arguments", "number", "float", "boolean", "null", "array", "object"),

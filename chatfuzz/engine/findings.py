@@ -119,15 +119,21 @@ class Collector:
         name = finding_id(signature, features)
         if name in self.findings:
             return reduction.sufficient, self.findings[name]
-        echoes = violation.echo and any(
-            set(other.features) == features and other.severity == "error" and other.property != prop.name
-            for other in self.findings.values()
-            if other.property in _CAUSES
-        )
+        echoes = self._echoes(prop, violation, features)
         guessed = _is_guessed(prop, signature, features) and not self.given
         if echoes or guessed:
             return reduction.sufficient, None
         return reduction.sufficient, self._record(name, prop, violation, rendering, features)
+
+    def _echoes(self, prop: Property, violation: Violation, features: frozenset[str]) -> bool:
+        """Whether an earlier finding about the turn markers already names this one's cause."""
+        causes = [f for f in self.findings.values() if f.property in _CAUSES and f.property != prop.name]
+        if violation.echo and any(set(cause.features) == features for cause in causes):
+            return True
+        # A header that is written with the user's turn is out of place in every history that does not alternate.
+        attached = any(cause.damage == "start_unasked" and cause.features == ["flag_off"] for cause in causes)
+        about_header = prop.topic in ("turns", "assistant_start") and violation.field == "assistant"
+        return attached and about_header and not features.isdisjoint(_UNEVEN)
 
     def _unreduced(self, prop: Property, signature: Signature, case: Case) -> Finding | None:
         """Each attempt on a template that runs away would cost its whole time limit."""
@@ -167,13 +173,16 @@ class Collector:
         """A fault that needs a request which servers rewrite first, or which hardly anyone sends, is a hazard."""
         roles = self.subject.contract.roles
         converted = any(getattr(getattr(roles, name, None), "policy", None) == "convert" for name in features)
-        rare = "system_only" in features or _is_guessed(prop, Signature.of(prop.name, violation), features)
+        rare = not features.isdisjoint({"system_only", "unanswered_call"}) or _is_guessed(
+            prop, Signature.of(prop.name, violation), features
+        )
         if (converted or rare) and violation.path == "reference" and prop.topic != "layout":
             return "warning"
         return violation.severity or prop.severity
 
 
 _CAUSES = ("turns_open_and_close", "answer_is_opened", "transcript_is_closed")
+_UNEVEN = ("consecutive_user", "consecutive_assistant", "assistant_first", "late_system")
 
 
 def _is_guessed(prop: Property, signature: Signature, features: frozenset[str]) -> bool:

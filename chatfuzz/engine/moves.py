@@ -188,7 +188,7 @@ def _node(node: dict[str, Json], top: bool = False) -> Iterator[dict[str, Json]]
         if not node.get("description"):
             yield {**node, "description": "P1"}
         yield {**node, "type": "string"}
-    yield from (_without(node, key) for key in node)
+    yield from (_without(node, key) for key in node if not (top and key == "type"))
     for key in ("enum", "anyOf", "oneOf", "type"):
         if isinstance(node.get(key), list):
             yield from ({**node, key: fewer} for fewer in _shorter(node[key]) if fewer)

@@ -59,7 +59,9 @@ def open_target(
 
 def target_of(bundle: Bundle, contract: Contract | None = None) -> Target:
     reference = Reference(bundle)
-    subject, notes = (Subject(reference, contract), []) if contract else infer(reference)
+    subject, notes = (
+        (Subject(reference, contract.bound(bundle.special_tokens)), []) if contract else infer(reference)
+    )
     return Target(bundle.source, subject, notes=[*bundle.notes, *notes])
 
 

@@ -55,6 +55,8 @@ def with_placeholders(case: Case, ids: str, only: Callable[[Field], bool], *, di
     def visit(field: Field) -> str:
         nonlocal name
         unit = _unit(field)
+        if distinct and field.kind == "call_name" and unit not in known and counts["f"] and case.tools:
+            known[unit] = "f1"  # A call of a tool that is no longer listed becomes one of the first.
         if field.text and only(field) and (unit not in known or (distinct and field.kind not in NAME_KINDS)):
             counts[unit[0]] += 1
             number = counts[unit[0]]

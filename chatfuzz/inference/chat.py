@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from chatfuzz.inference.prober import Prober, Stopped, after, before, find
+from chatfuzz.inference.atoms import markers
+from chatfuzz.inference.prober import Prober, Stopped, before, find
 from chatfuzz.loading.reference import Failure
 from chatfuzz.rendering.subject import Subject
 
@@ -24,7 +25,9 @@ def _reason(prober: Prober) -> str | None:
     ]
     if not any(find(outcome, "user") for outcome in outcomes):
         if all(isinstance(outcome, Failure) and outcome.kind == "crashed" for outcome in outcomes):
-            return None  # It may well be one, and its crash is reported.
+            source = "".join(prober.subject.bundle.templates.values())
+            # One that reads roles and content may well be a chat template, and its crash is reported.
+            return None if "role" in source and "content" in source else "it does not read roles and content"
         if all(isinstance(outcome, Failure) for outcome in outcomes):
             return "it refuses every ordinary conversation"
         if find(outcomes[2], "assistant"):
@@ -37,7 +40,7 @@ def _reason(prober: Prober) -> str | None:
     if len(set(shown)) <= 2 and not {0, 2, 4} <= set(shown) and len(shown) <= 2:
         return "it shows at most one exchange of a conversation"
     asked, answered = before(history, "assistant", 1), before(history, "user", 2)
-    if asked is not None and asked == answered and history.glue[-1].strip() in ("", asked.strip()):
+    if asked is not None and asked == answered and not re.search("user|assistant|human|model", asked, re.I):
         return "it joins the messages without saying who speaks"
     if (
         find(history, "assistant") is None
@@ -45,9 +48,16 @@ def _reason(prober: Prober) -> str | None:
         and not history.glue[1].strip()
     ):
         return "it joins the user's messages and shows no answers"
+    ending, inner = history.glue[-1], "".join(history.glue[1:-1])
     closed = prober.see("user assistant")
-    ending = after(closed, "assistant") or after(closed, "user") or ""
-    if _words(ending) > _PROSE and _words(answered or "") < _words(ending) - _PROSE // 2:
+    instructs = (
+        min(_words(ending), _words(closed.glue[-1] if closed else ending)) > _PROSE > _words(asked or "")
+    )
+    tokens = prober.subject.bundle.special_tokens.values()
+    wrapping = [m for m in markers(ending) if m in history.glue[0] and m not in inner and m not in tokens]
+    if instructs or (
+        wrapping and not set(markers(ending)) & set(markers(inner)) and _words(history.text) > _PROSE
+    ):
         return "it quotes the conversation inside instructions of its own, as a guard or a judge does"
     return None
 

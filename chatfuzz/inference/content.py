@@ -15,6 +15,7 @@ _TRICKY = 'a"b\\c'
 
 def infer_form(prober: Prober) -> None:
     """A template that only reads lists of parts is given those. That it loses a string is still reported."""
+    prober.needs_tools = prober.see("user") is None and prober.see("tools user") is not None
     probes = {"user": "user", "assistant": "user assistant", "system": "system user"}
     for role, outline in probes.items():
         if find(prober.see(outline), role) is None:
@@ -85,5 +86,7 @@ def _placeholder(prober: Prober, kind: str) -> str:
     head = len(shared_start(without, within))
     added = within[head : len(within) - len(shared_end(without[head:], within[head:]))]
     own = [marker for marker in markers(added) if within.count(marker) == 1]
+    if len(own) == 1 and (numbered := re.fullmatch(r"(\W+[^\W\d]+\W?)[01]\W+", own[0])):
+        return numbered[1]
     # A run of markers is one placeholder; words around it may be a label that counts the parts.
     return "".join(own) if "".join(own) in added else own[len(own) // 2]

@@ -25,6 +25,10 @@ class Prober:
         self.contract: Contract = subject.contract
         self.notes: list[str] = []
         """What the probes left open."""
+        self.needs_tools = False
+        """The template gives no prompt without tools, so every probe has one."""
+        self.schemas_crash = False
+        """It crashes on any tool, so calls and results are probed without one."""
 
     def learn(self, table: str, **values: Any) -> None:
         current: Table = getattr(self.contract, table)
@@ -32,6 +36,8 @@ class Prober:
 
     def write(self, outline: str, mode: Mode | None = None, **changes: Any) -> Case:
         contract = self.contract
+        outline = outline.replace("tools ", "") if self.schemas_crash else outline
+        outline = f"tools {outline}" if self.needs_tools and "tools" not in outline else outline
         return build.conversation(
             outline, mode, ids=contract.tools.call_id, reasoning=contract.reasoning.field, **changes
         )

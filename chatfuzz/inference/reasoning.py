@@ -37,18 +37,10 @@ def infer_reasoning(prober: Prober) -> None:
     inline = bool(opener) and any(closer in searched for searched in analysis.searched)
     prober.learn("reasoning", open=opener, close=closer, inline=inline)
     if opener and prober.contract.tools.supported:
-        lead = before(prober.see("tools user assistant+call result"), "assistant") or ""
-        if opener in lead and closer not in lead.rpartition(opener)[2] and _drops_later(prober):
+        located = prober.see("tools user assistant+call result")
+        lead, trail = before(located, "assistant") or "", after(located, "assistant") or ""
+        if opener in lead and closer not in lead.rpartition(opener)[2] and trail.lstrip().startswith(closer):
             prober.learn("tools", text_beside_call="reasoning")
-
-
-def _drops_later(prober: Prober) -> bool:
-    return closes_block(prober) and "open_loop" in prober.contract.reasoning.keep
-
-
-def closes_block(prober: Prober) -> bool:
-    trail = after(prober.see("tools user assistant+call result"), "assistant") or ""
-    return trail.lstrip().startswith(prober.contract.reasoning.close)
 
 
 def _probes(prober: Prober) -> dict[Place, tuple[str, int]]:
@@ -119,7 +111,7 @@ def _paired_markers(prober: Prober) -> tuple[str, str]:
             last and tail.rstrip().endswith(last) and last[:1] == "<" and "|" not in last and "｜" not in last
         ):
             history = before(prober.see("user assistant user"), "assistant") or ""
-            if last not in history or f"</{last[1:]}" in written:
+            if last not in history or f"</{last[1:]}" in history:
                 closers.append(f"</{last[1:]}")
     for opener, closer in permutations(dict.fromkeys([*written, *closers]), 2):
         if closer in closers and is_pair(opener, closer):

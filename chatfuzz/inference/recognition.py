@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.family import Family, bundled_folder, family_folders, load_family
-from chatfuzz.loading.bundle import STAND_INS, Bundle
+from chatfuzz.loading.bundle import Bundle
 from chatfuzz.rendering.turns import turns_of
 
 
@@ -20,16 +20,13 @@ def recognise(contract: Contract, bundle: Bundle) -> Family | None:
 
 def traits(contract: Contract, bundle: Bundle) -> dict[str, object]:
     """What makes a format. Fine-tunes differ freely in the rest, such as which histories they refuse."""
-
-    def spelt(text: str) -> str:
-        for name, stand_in in STAND_INS.items():
-            text = text.replace(stand_in, bundle.special_tokens.get(name, stand_in))
-        return text.strip()
-
     tools, reasoning = contract.tools, contract.reasoning
-    turns = {role: (spelt(turn.open), spelt(turn.close)) for role, turn in turns_of(contract).items()}
+    turns = {
+        role: (turn.open.strip(), turn.close.strip())
+        for role, turn in turns_of(contract.bound(bundle.special_tokens)).items()
+    }
     return {
-        "turns": {role: markers for role, markers in turns.items() if any(markers)},
+        "turns": {role: markers for role, markers in turns.items() if any(markers) and role != "developer"},
         "flag": contract.generation.flag,
         "system": contract.roles.system.policy == "move",
         "tools": tools.supported and (tools.syntax, tools.parallel, tools.call_id),

@@ -9,7 +9,7 @@ from chatfuzz.contracts.schema import Turn
 from chatfuzz.data import build
 from chatfuzz.data.case import function_of
 from chatfuzz.inference.atoms import atoms, is_pair, markers, shared_start
-from chatfuzz.inference.prober import Prober, after, before, find
+from chatfuzz.inference.prober import Prober, before, find
 from chatfuzz.loading.reference import Failure
 from chatfuzz.rendering.arguments import read_call
 from chatfuzz.rendering.located import Located
@@ -22,10 +22,11 @@ _ROUND = "tools user call result"
 def infer_tools(prober: Prober) -> None:
     """Tools are unsupported only where schemas and calls are both ignored, or both refused."""
     listed = prober.locate(prober.write("tools user"))
+    crashes = isinstance(listed, Failure) and listed.kind == "crashed" and prober.see("user") is not None
+    prober.schemas_crash = crashes
     source = "".join(prober.subject.bundle.templates.values())
     calls = "tool_calls" in source and _find_call_shape(prober)
     schemas = find(listed, "tool_name") or find(prober.see("tools system user"), "tool_name")
-    crashes = isinstance(listed, Failure) and listed.kind == "crashed" and prober.see("user") is not None
     if not (calls or schemas or crashes):
         return
     prober.learn("tools", supported=True)
@@ -34,9 +35,6 @@ def infer_tools(prober: Prober) -> None:
             prober.learn("tools", schemas="json")
     if prober.refuses(prober.write("tools user call+call result result")) and prober.see(_ROUND):
         prober.learn("tools", parallel=False)
-    located = prober.see(_ROUND) or prober.see("tools user call")
-    if located and (found := read_call(located, 1, 0)):
-        prober.learn("tools", syntax=found[0].syntax)
     _infer_ids(prober)
 
 
@@ -50,12 +48,14 @@ def _find_call_shape(prober: Prober) -> bool:
             continue
         prober.contract = original
         prober.learn("tools", no_text=no_text, arguments=arguments)
-        if find(prober.locate(prober.write("tools user call"), keep_nulls=keep_nulls), "argument") or find(
-            prober.locate(prober.write(_ROUND), keep_nulls=keep_nulls), "argument"
-        ):
-            if keep_nulls:
-                prober.learn("tools", no_text="empty")
-            return True
+        for outline in ("tools user call", _ROUND):
+            located = prober.locate(prober.write(outline), keep_nulls=keep_nulls)
+            if isinstance(located, Located) and find(located, "argument"):
+                found = read_call(located, 1, 0)
+                prober.learn("tools", syntax=found[0].syntax if found else "unknown")
+                if keep_nulls:
+                    prober.learn("tools", no_text="empty")
+                return True
     prober.contract = original
     outcome = prober.locate(prober.write("tools user call"))
     crashed = isinstance(outcome, Failure) and outcome.kind == "crashed" and prober.see("user assistant")
@@ -110,17 +110,12 @@ def infer_tool_turn(prober: Prober) -> None:
         prober.learn("tools", results_inside_answer=not any(closer in parallel for closer in closers))
     closing = trail.partition(header)[0] if header else trail
     universal = like_user and turns.user.close.strip() == assistant.close.strip()
-    close = (
-        turns.user.close
-        if universal
-        else "".join(m for m in markers(closing)[-1:] if m not in _thinking(prober))
-    )
+    paired = [
+        close for close in markers(closing) if any(is_pair(other, close) for other in markers(opener)[:1])
+    ]
+    close = turns.user.close if universal else "".join(paired[:1])
     if re.search(r"\w", opener):
         prober.learn("turns", tool=Turn(open=opener, close=close))
-
-
-def _thinking(prober: Prober) -> tuple[str, str]:
-    return prober.contract.reasoning.open, prober.contract.reasoning.close
 
 
 def _around_result(located: Located | None) -> tuple[str | None, str | None]:
@@ -157,21 +152,10 @@ def _with_call_markers(prober: Prober, user: Turn, assistant: Turn) -> Turn:
             opener = shared
     elif opener.strip() in lead and opener not in lead:
         opener = opener.rstrip()
-    tail = located.glue[-1]
-    last = "".join(markers(tail)[-1:])
-    inner = markers(located.text[find(located, "user").end :]) if find(located, "user") else []  # type: ignore[union-attr]
-    answer = after(prober.see(f"{_ROUND} assistant"), "assistant", 3) or ""
-    continues = last and last in (before(prober.see(_ROUND), "result") or "") + (
-        _around_result(prober.see(_ROUND))[0] or ""
-    )
-    result_text = "".join(prober.see(_ROUND).glue[-1:]) if prober.see(_ROUND) else ""  # type: ignore[union-attr]
-    paired = any(is_pair(last, other) for other in (*inner, *markers(result_text)))
-    if (
-        assistant.close.strip()
-        and assistant.close.strip() not in tail
-        and continues
-        and not paired
-        and answer
-    ):
-        others.append(last)
+    last = "".join(markers(located.glue[-1])[-1:])
+    if last and assistant.close.strip() not in located.glue[-1] and (answered := prober.see(_ROUND)):
+        # The second of a pair ends the call, not the turn.
+        paired = any(is_pair(last, other) for other in markers(answered.text))
+        if last in (_around_result(answered)[0] or "") and not paired:
+            others.append(last)
     return Turn(open=opener, close=assistant.close, other_closes=others)

@@ -3,149 +3,192 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 
 from chatfuzz.contracts.schema import Turn
-from chatfuzz.inference.atoms import atoms, markers, shared_end, shared_start
+from chatfuzz.data.case import Mode
+from chatfuzz.inference.atoms import atoms, is_pair, markers, shared_end, shared_start
 from chatfuzz.inference.prober import Prober, after, before
+
+_LONGEST_OPENER = 80
+
+
+@dataclass
+class _Gaps:
+    """The template's own text at each place of a plain conversation."""
+
+    start: str
+    asked: str
+    """Between a question and its answer."""
+    answered: str
+    """Between an answer and the next question."""
+    answered_again: str
+    asking: str
+    """After the last question, with the flag on."""
+    user_end: str
+    """Likewise with the flag off."""
+    answer_end: str
+    between_users: str | None
 
 
 def infer_turns(prober: Prober) -> None:
-    lead = "" if prober.see("user") else "system "
-    first = len(lead.split())
-
-    def end(outline: str, kind: str, mode: str) -> str | None:
-        located = prober.see(lead + outline, mode)  # type: ignore[arg-type]
-        return after(located, kind, first + len(outline.split()) - 1)
-
-    history = prober.see(lead + "user assistant user assistant user")
-    pair = prober.see(lead + "user assistant")
-    asked = before(history, "assistant", first + 1)
-    asked = before(pair, "assistant") if asked is None else asked
-    answered = before(history, "user", first + 2)
-    open_end = end("user assistant user", "user", "answer") or end("user", "user", "answer") or ""
-    user_end = end("user assistant user", "user", "closed")
-    user_end = end("user", "user", "closed") or "" if user_end is None else user_end
-    answer_end = end("user assistant", "assistant", "closed") or ""
-    start = before(prober.see(lead + "user"), "user")
-    if asked is None or answered is None or start is None or before(history, "assistant", first + 1) is None:
+    gaps = _gaps(prober)
+    if gaps is None:
         prober.notes.append("No turn markers were inferred: the template does not show a whole conversation.")
         return
-    eos = prober.subject.bundle.special_tokens.get("eos_token")
-    if eos and user_end.rstrip().endswith(eos) and user_end.count(eos) > open_end.count(eos):
-        prober.learn("tokens", eos_ends_transcript=answer_end.rstrip().endswith(eos))
-        user_end = user_end.rstrip().removesuffix(eos)
-        if answer_end.count(eos) > answered.count(eos):
-            answer_end = answer_end.rstrip().removesuffix(eos)
-
-    user_close, header, answer_end = _after_user(
-        prober, asked, answered, start, open_end, user_end, answer_end
-    )
-    later = before(history, "user", first + 4) or answered
-    answer_close, user_open = _after_answer(answered, later, answer_end, start, user_close)
-    others = [answer_end.strip()] if markers(answer_end) and answer_close.strip() not in answer_end else []
-    if not _tells_apart(header, user_open) and (full := asked[len(user_close) :]).strip():
-        header = _before_reasoning(prober, full)
+    _trailing_eos(prober, gaps)
+    answer_close, user_open = _after_answer(gaps)
+    user_close, header = _after_user(prober, gaps, answer_close, user_open)
+    ending = gaps.answer_end.partition(header.strip())[0] if header.strip() else gaps.answer_end
+    others = markers(ending)[-1:] if answer_close.strip() not in ending else []
+    if max(len(header), len(user_open)) > _LONGEST_OPENER:
+        prober.notes.append("A turn begins with a long passage, so its marker is left for a person to state.")
+        header, user_open = ("" if len(text) > _LONGEST_OPENER else text for text in (header, user_open))
     user = Turn(open=user_open, close=user_close)
     prober.learn("turns", user=user, assistant=Turn(open=header, close=answer_close, other_closes=others))
     _instructions(prober, user, answer_close)
 
 
-def _tells_apart(header: str, user_open: str) -> bool:
-    return bool(re.search(r"\w", header)) and not user_open.lstrip().startswith(header.strip())
+def _gaps(prober: Prober) -> _Gaps | None:
+    lead = "" if prober.see("user") else "system "
+    first = len(lead.split())
+
+    def end(outline: str, mode: Mode) -> str | None:
+        words = outline.split()
+        return after(prober.see(lead + outline, mode), words[-1], first + len(words) - 1)
+
+    history = prober.see(lead + "user assistant user assistant user")
+    found = (
+        before(prober.see(lead + "user"), "user"),
+        before(history, "assistant", first + 1),
+        before(history, "user", first + 2),
+        before(history, "user", first + 4),
+    )
+    start, asked, answered, again = found
+    if start is None or asked is None or answered is None or again is None:
+        return None
+    ends = (
+        end("user assistant user", "answer"),
+        end("user assistant user", "closed"),
+        end("user assistant", "closed"),
+    )
+    asking, user_end, answer_end = (text or "" for text in ends)
+    users = before(prober.see(lead + "user user"), "user", first + 1)
+    return _Gaps(start, asked, answered, again, asking, user_end, answer_end, users)
 
 
-def _before_reasoning(prober: Prober, text: str) -> str:
+def _trailing_eos(prober: Prober, gaps: _Gaps) -> None:
+    eos = prober.subject.bundle.special_tokens.get("eos_token")
+    if eos and gaps.user_end.rstrip().endswith(eos) and gaps.user_end.count(eos) > gaps.asking.count(eos):
+        prober.learn("tokens", eos_ends_transcript=gaps.answer_end.rstrip().endswith(eos))
+        gaps.user_end = gaps.user_end.rstrip().removesuffix(eos)
+        if gaps.answer_end.count(eos) > gaps.answered.count(eos):
+            gaps.answer_end = gaps.answer_end.rstrip().removesuffix(eos)
+
+
+def _split_after(text: str, marker: str) -> tuple[str, str]:
+    """The marker with the white space that follows it, and the rest of the text."""
+    rest = text.partition(marker)[2]
+    return marker + rest[: len(rest) - len(rest.lstrip())], rest.lstrip()
+
+
+def _after_answer(gaps: _Gaps) -> tuple[str, str]:
+    """The assistant's closer and the user's opener. A closer is one marker: words alone close nothing."""
+    answered = gaps.answered
+    opener = shared_end(gaps.start, answered)
+    ending = shared_start(gaps.answer_end, answered)
+    candidates = markers(ending)
+    # What both share may run on into the next opener, where a header follows any last message.
+    if len(candidates) > 1 and (
+        gaps.answer_end[len(ending) :].strip() or not answered[len(ending) :].strip()
+    ):
+        if gaps.start.rstrip().endswith(answered[answered.rindex(candidates[-1]) :].strip()):
+            candidates.pop()
+    if not candidates and (first := markers(answered)[:1]) and answered.lstrip().startswith(first[0]):
+        rest = answered.partition(first[0])[2]
+        shared = (
+            first[0] in gaps.asked
+            and (markers(rest) or re.search(r"\w", rest))
+            and markers(gaps.start)[:1] != first
+        )
+        if rest.strip() and opener.strip() and (first[0] not in opener or (shared and markers(rest))):
+            candidates = first
+    close, rest = _split_after(answered, candidates[-1]) if candidates else ("", answered)
+    rest = shared_end(rest, gaps.answered_again)
+    opener = shared_end(gaps.start, rest)
+    return close, (opener if re.search(r"\w", opener) or not markers(rest) else rest).lstrip()
+
+
+def _before_reasoning(prober: Prober, text: str, terminator: str) -> str:
     reasoning = prober.contract.reasoning
-    for marker in filter(None, (reasoning.open, reasoning.close)):
+    for marker in {reasoning.open, reasoning.close} - {"", terminator}:
         text = text.partition(marker)[0]
     return text
 
 
-def _after_user(
-    prober: Prober, asked: str, answered: str, start: str, open_end: str, user_end: str, answer_end: str
-) -> tuple[str, str, str]:
-    """The user's closer, the assistant's header, and the end of a transcript without any stray header."""
-    close = shared_start(user_end, open_end, asked)
-    stray = shared_end(user_end.rstrip(), answer_end.rstrip())
-    always = (
-        stray.strip()
-        and re.search(r"\w", stray)
-        and stray.strip() not in answered
-        and stray.strip() in open_end
+def _after_user(prober: Prober, gaps: _Gaps, answer_close: str, user_open: str) -> tuple[str, str]:
+    """The user's closer and the assistant's header."""
+    terminator = answer_close.strip()
+    asked, asking, user_end = (
+        _before_reasoning(prober, text, terminator) for text in (gaps.asked, gaps.asking, gaps.user_end)
     )
-    if always and _before_reasoning(prober, stray).strip() in asked:
-        # The header follows any last message, whatever the flag says.
-        close = _leading_closer(user_end, answered, start) or user_end[: user_end.find(stray.strip())]
-        header = _before_reasoning(prober, user_end[len(close) :]).strip()
-        answer_end = answer_end[: answer_end.rfind(header)] if header and header in answer_end else answer_end
-    elif not close.strip():
-        close = _leading_closer(asked, answered, start) or close
-    in_history = _before_reasoning(prober, asked[len(close) :] if asked.startswith(close) else asked)
-    asking = _before_reasoning(prober, open_end[len(close) :] if open_end.startswith(close) else "")
-    if not in_history.strip() and open_end.rstrip() == user_end.rstrip():
-        prober.learn(
-            "generation",
-            flag="no_effect",
-            starts_after_user=0,
-            starts_after_result=0,
-            starts_after_assistant=0,
-        )
-        return close, "", answer_end
-    if not in_history.strip() or not asking.strip():
-        return close, in_history if in_history.strip() else asking if asking.strip() else "", answer_end
-    return close, shared_start(in_history.lstrip(), asking.lstrip()), answer_end
+    if terminator and re.search(r"\w", asked.partition(terminator)[2]):
+        (close, in_history), in_prompt = _split_after(asked, terminator), _split_after(asking, terminator)[1]
+    else:
+        ending = shared_start(user_end, asking, asked)
+        if stray := _stray_header(gaps, ending, user_open):
+            ending = ending[: ending.rindex(stray)]
+        close = _split_after(ending, markers(ending)[-1])[0] if markers(ending) else ""
+        in_history, in_prompt = asked[len(ending) :].lstrip(), asking[len(ending) :].lstrip()
+        if gaps.between_users and close.strip() not in gaps.between_users:
+            close = ""
+    if not in_history.strip() and gaps.asking.rstrip() == gaps.user_end.rstrip():
+        none = {"starts_after_user": 0, "starts_after_result": 0, "starts_after_assistant": 0}
+        prober.learn("generation", flag="no_effect", **none)
+        return close, ""
+    if not in_history.strip():
+        return close, in_prompt if markers(in_prompt) or in_prompt.rstrip().endswith(":") else ""
+    header = shared_start(in_history, in_prompt)
+    tells_apart = re.search(r"\w", header) and not user_open.startswith(header.strip())
+    return close, header if tells_apart else in_history if re.search(r"\w", in_history) else ""
 
 
-def _leading_closer(text: str, answered: str, start: str) -> str:
-    """A marker that follows both speakers' text, with more after it, and that no prompt begins with."""
-    first = next(iter(atoms(text.lstrip())), "")
-    rest = text.lstrip()[len(first) :]
-    opens = markers(start)[:1] == [first] or (markers(start)[1:2] == [first] and len(markers(start)) <= 3)
-    if markers(first) and answered.lstrip().startswith(first) and markers(rest) and not opens:
-        return text[: len(text) - len(rest.lstrip())]
+def _stray_header(gaps: _Gaps, ending: str, user_open: str) -> str:
+    """A header that is written whatever the flag says: it ends an answer too, or does not follow every user."""
+    after_any = shared_end(ending.rstrip(), gaps.answer_end.rstrip()).strip()
+    if re.search(r"\w", after_any) and after_any not in gaps.answered:
+        return after_any
+    if gaps.between_users and user_open.strip() and user_open.strip() in gaps.between_users:
+        own = ending[len(shared_start(ending, gaps.between_users)) :].strip()
+        return own if re.search(r"\w", own) and not own.startswith("/") else ""
     return ""
-
-
-def _after_answer(answered: str, later: str, answer_end: str, start: str, user_close: str) -> tuple[str, str]:
-    """The assistant's closer and the user's opener."""
-    close = shared_start(answer_end, answered)
-    rest = answered[len(close) :]
-    if (
-        not rest.strip()
-        and (opener := shared_end(start, answered)).strip()
-        and opener.strip() != user_close.strip()
-    ):
-        # The next user's opener is written with the answer.
-        opener = opener.lstrip().removeprefix(user_close.strip())
-        return answered[: len(answered) - len(opener)], opener
-    if not close.strip():
-        first = next(iter(atoms(answered.lstrip())), "")
-        remainder = answered.lstrip()[len(first) :]
-        shared = shared_end(start, answered)
-        is_closer = first == user_close.strip() or first not in shared
-        if markers(first) and remainder.strip() and is_closer and shared.strip():
-            close, rest = answered[: len(answered) - len(remainder.lstrip())], remainder.lstrip()
-    rest = shared_end(rest, later)
-    opener = shared_end(start, rest)
-    return close, (opener if re.search(r"\w", opener) or not markers(rest) else rest).lstrip()
 
 
 def _instructions(prober: Prober, user: Turn, answer_close: str) -> None:
     """The system turn. A closer that every other turn has is the system's too, whether or not it is written."""
     located = prober.see("system user")
+    plain = before(prober.see("user"), "user") or ""
     lead, trail = before(located, "system"), after(located, "system")
-    if located is None or lead is None or trail is None:
-        lead, trail = before(prober.see("user"), "user") or "", None
+    lead = plain if lead is None else lead
     opener = user.open.strip()
-    universal = user.close if user.close.strip() and user.close.strip() == answer_close.strip() else ""
     between = trail.rpartition(opener)[0] if trail and opener and opener in trail else None
-    own = user.close if between and user.close.strip() and user.close.strip() in between else ""
-    close = own or (markers(between or "") or [""])[-1]
-    developer = before(prober.see("developer user"), "developer") or ""
-    found = {role: _spelt_like(user.open, role, lead + developer) for role in ("system", "developer")}
-    for role, marker in found.items():
-        if marker:
-            prober.learn("turns", **{role: Turn(open=marker, close=universal or close)})
+
+    def turn(marker: str, like_user: bool) -> Turn:
+        shares = user.close.strip() and user.close.strip() in (between or "")
+        if shares or (like_user and user.close.strip() == answer_close.strip() != ""):
+            return Turn(open=marker, close=user.close)
+        own = markers(between or "")
+        paired = [close for close in own if any(is_pair(other, close) for other in markers(marker))]
+        direct = own[:1] if own and (between or "").lstrip().startswith(own[0]) and len(own) == 1 else []
+        return Turn(open=marker, close="".join((paired or direct)[:1]))
+
+    others = (
+        before(prober.see(outline), "developer") or ""
+        for outline in ("developer user", "user developer user")
+    )
+    written = lead + "".join(others)
+    found = {role: _spelt_like(user.open, role, written) for role in ("system", "developer")}
+    prober.learn("turns", **{role: turn(marker, True) for role, marker in found.items() if marker})
     if found["system"] or between is None:
         return
     if found["developer"] and found["developer"] in lead:
@@ -153,14 +196,13 @@ def _instructions(prober: Prober, user: Turn, answer_close: str) -> None:
     elif opener in lead:
         prober.learn("turns", system=user)
     else:
-        bos = prober.subject.bundle.special_tokens.get("bos_token") or ""
-        always = shared_start(lead, before(prober.see("user"), "user") or "")
-        own_marker = (
-            lead[len(always) :] if always.strip() and opener not in always and len(always) < 30 else lead
-        )
-        own_marker = own_marker.lstrip().removeprefix(bos)
-        short = len(own_marker) <= 40 and own_marker.strip() and opener not in own_marker
-        prober.learn("turns", system=Turn(open=own_marker.lstrip(), close=close) if short else Turn())
+        always = shared_start(lead, plain)
+        own = lead[len(always) :] if lead[len(always) :].strip() and len(always) < 30 else lead
+        own = own.lstrip().removeprefix(prober.subject.bundle.special_tokens.get("bos_token") or "").lstrip()
+        own = "".join(own.partition("\n")[:2])
+        # What a prompt without a system message has just before its question is no system marker.
+        own = "" if plain.strip().removesuffix(opener).strip().endswith(own.strip()) else own
+        prober.learn("turns", system=turn(own, False) if 0 < len(atoms(own.strip())) <= 6 else Turn())
 
 
 def _spelt_like(user_open: str, role: str, text: str) -> str:

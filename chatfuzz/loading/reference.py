@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 FailureKind = Literal["refused", "rejected", "crashed", "syntax", "runaway"]
 
 _TOKENIZING_SECONDS = 30.0
+_OTHER_TOKENS = re.compile(r"\b(pad|unk|sep|cls|mask)_token\b")
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Reference:
         # A tokenizer passes its own tokens. As arguments they would count as user text, and be sanitised.
         own = special_tokens_of(self._host)
         self._tokens = {name: text for name, text in bundle.special_tokens.items() if own.get(name) != text}
+        if bundle.tokenizer is None:
+            # Without a tokenizer, a template that names another special token would crash through no fault of its own.
+            named = _OTHER_TOKENS.findall("".join(bundle.templates.values()))
+            self._tokens = {f"{name}_token": f"<|chatfuzz_{name}|>" for name in named} | self._tokens
         self._within_limits: Case | None = None
 
     def template_for(self, case: Case) -> str:

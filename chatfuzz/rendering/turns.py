@@ -125,7 +125,7 @@ class _Scan:
             and span.marked
             and self.located.text[span.start : start].strip() == opener
         ):
-            if self.closers.get(role) or not self.has_blank(role):
+            if self.closers.get(role) or not self.has_blank():
                 self.flaw(role, "opened_twice", start, None)
                 return
         elif (
@@ -141,9 +141,9 @@ class _Scan:
         inside = self.contract.tools.results_inside_answer
         return inside and role == "assistant" and self.previous is not None and self.previous.kind == "result"
 
-    def has_blank(self, role: str) -> bool:
+    def has_blank(self) -> bool:
         shown = self.located.by_message
-        return any(m["role"] == role and index not in shown for index, m in enumerate(self.messages))
+        return any(index not in shown for index in range(len(self.messages)))
 
     def close(self, found: str, start: int, end: int) -> None:
         if self.current and self.closes(found):
@@ -157,7 +157,7 @@ class _Scan:
         ):
             span = self.result.spans[-1]
             repeated = self.located.text[: self.closed_at].endswith(found)
-            if repeated and not self.has_blank("assistant") and not self.ends_transcript(end):
+            if repeated and not self.has_blank() and not self.ends_transcript(end):
                 self.flaw(
                     span.role, "closed_twice", start, span.anchors[-1].message if span.anchors else None
                 )
@@ -184,15 +184,32 @@ class _Scan:
         if role in INSTRUCTIONS:
             self.instruction(role, anchor)
         elif turn is None:
-            if role == "tool" and span and span.role == "assistant" and span.anchors == []:
+            header = self.turns["assistant"].open.strip() if "assistant" in self.turns else ""
+            if (
+                role == "tool"
+                and span
+                and span.role == "assistant"
+                and self.located.text[span.start : anchor.start].strip() == header
+            ):
                 self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
         elif not turn.open.strip() or self.headless(role, anchor):
             if span is None or span.role != role:
-                if anchor.kind != "call_name" or role == "assistant":
-                    self.left_open(anchor.start)
+                self.left_open(anchor.start)
                 self.begin(role, anchor.start, False)
+        elif span is None and anchor.kind == "call_name" and self.just_spoke(anchor):
+            self.begin(
+                role, anchor.start, False
+            )  # A call may have a turn of its own kind after the answer's.
         elif span is None or span.role != self.openers[turn.open.strip()]:
             self.stray(role, anchor)
+
+    def just_spoke(self, call: Anchor) -> bool:
+        last = self.result.spans[-1] if self.result.spans else None
+        return (
+            last is not None
+            and last.role == "assistant"
+            and all(a.message == call.message for a in last.anchors)
+        )
 
     def headless(self, role: str, anchor: Anchor) -> bool:
         """An answer to a result may have no header, and then neither has a second result."""
