@@ -57,7 +57,17 @@ def adapter_refuses_alike(rendering: Rendering, contract: Contract) -> Iterator[
     if verdict.refusal is not None:
         message = f"the adapter builds a prompt for a case that must be refused ({verdict.refusal})"
         actual = prompt_of(verdict.reply)
-        yield Violation("request", "accepted", message, actual=actual, labels=("adapter", ""), path="adapter")
+        # Choosing between two flags loses no text, and some gateways do it on purpose.
+        flags = rendering.refusal is not None and rendering.refusal.situation == "conflicting_modes"
+        yield Violation(
+            "flags" if flags else "request",
+            "accepted",
+            message,
+            "warning" if flags else None,
+            actual=actual,
+            labels=("adapter", ""),
+            path="adapter",
+        )
 
 
 @invariant(given="any")

@@ -16,13 +16,15 @@ from chatfuzz.rendering.subject import Subject
 from chatfuzz.rendering.twin import MARKER, mark
 from chatfuzz.serving import texts
 from chatfuzz.serving.conversions import STEPS, Rewrite
-from chatfuzz.serving.diagnosis import LEFTOVERS, Diagnosis, Habits, unrelated
+from chatfuzz.serving.diagnosis import LEFTOVERS, Diagnosis, Habits, View, unrelated
 from chatfuzz.serving.memory import Leak, Memory
 from chatfuzz.serving.placeholders import shows_date, with_dates_of, with_tokens_of
 from chatfuzz.serving.samples import PLAINEST, asking
 
 ODD_LETTERS = "\ufb01 e\u0301 \u00e9 \u200b."
 REFUSED = "refused"
+ENDING = 12
+"""Characters that show a prompt to end as a finished turn does."""
 
 Choice = tuple[Rewrite | None, ...]
 """For each step of the declared conversions, the form in which it is made, if at all."""
@@ -148,14 +150,35 @@ class Comparison:
         if expected.ids == reply.ids if reply.ids is not None else expected.text == actual:
             return Verdict(reply, expected)
         diagnosis = Diagnosis(self._contract, self._bundle.special_tokens, self._declared, habits)
-        faults = diagnosis.faults(case, view, actual)
+        decoded = self._read(expected)
+        if fault := self._own_prefill(case, view, decoded, actual):
+            return Verdict(reply, expected, [fault])
+        # Where decoding gives this prompt back, it will give its variants back, and tokenizing them is slow.
+        faults = diagnosis.faults(
+            case, partial(self._text, actual=actual) if decoded == text else view, actual
+        )
         if reply.ids is not None and expected.ids is not None:
-            trimmed = diagnosis.without_ends(self._read(expected), actual)[1]
-            if not faults or (trimmed == self._read(expected) and not _holds(reply.ids, expected.ids[1:-2])):
+            trimmed = diagnosis.without_ends(decoded, actual)[1]
+            if not faults or (trimmed == decoded and not _holds(reply.ids, expected.ids[1:-2])):
                 faults.append(self._token_fault(expected.ids, reply.ids))
         return Verdict(reply, expected, faults or [Fault("text changed", "the prompts differ")])
 
-    def _nearest(self, asked: Case, view: partial[str | None], actual: str) -> Choice:
+    def _own_prefill(self, case: Case, view: View, expected: str, actual: str) -> Fault | None:
+        """A server that continues any final answer writes that turn itself, so it differs in many small ways."""
+        if "final_assistant_prefill" not in self._declared or case.messages[-1]["role"] != "assistant":
+            return None
+        before = case.replace(messages=case.messages[:-1]).in_mode("closed")
+        history = (view(before) if before.messages else None) or ""
+        turn = expected[first_difference(history, expected) or 0 :]
+        ends = [text for text in map(view, (case.in_mode("closed"), case.in_mode("answer"))) if text]
+        if actual.endswith(turn) or (actual != history and any(actual.endswith(t[-ENDING:]) for t in ends)):
+            return None
+        theirs = actual[first_difference(history, actual) or 0 :]
+        return Fault(
+            "prefill differs", f"the last turn is {texts.quoted(theirs)}, not as the template writes it"
+        )
+
+    def _nearest(self, asked: Case, view: View, actual: str) -> Choice:
         """The declared conversions that bring the reference closest, improved one step at a time."""
         target = texts.words(actual)
         distances: dict[str, float] = {}

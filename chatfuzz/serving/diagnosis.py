@@ -10,9 +10,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.data.case import Case
+from chatfuzz.data.case import Case, text_of
 from chatfuzz.data.serving import Conversion, Fault
-from chatfuzz.data.situations import INSTRUCTIONS
 from chatfuzz.serving import texts
 from chatfuzz.serving.suspects import HISTORY_CUT, SETTINGS, WRONG_ROLE, Suspect, suspects
 
@@ -50,7 +49,7 @@ class Diagnosis:
 
     def faults(self, case: Case, view: View, actual: str) -> list[Fault]:
         found: dict[str, Fault] = {}
-        for fault in self._faults(case, view, actual):
+        for fault in self._faults(case, _remembering(view), actual):
             found.setdefault(fault.damage, fault)
         return list(found.values())
 
@@ -115,11 +114,12 @@ class Diagnosis:
 
         def seen(case: Case) -> str | None:
             text = view(case)
-            if text is None or case.tools or case.messages[0]["role"] in INSTRUCTIONS:
+            if text is None or case.tools or case.messages[0]["role"] == "system":
                 return text
             before, _, rest = text.partition(turn.open)
             body, closed, after = rest.partition(turn.close)
             first = before.strip() in ("", self.special_tokens.get("bos_token"))
+            first = first and body.strip() != text_of(case.messages[0]).strip()
             lost = (
                 first and closed and not actual.startswith(before + turn.open) and body.strip() not in actual
             )
@@ -134,10 +134,12 @@ class Diagnosis:
             return None
         target = texts.folded(actual)
         exact_only = texts.folded(expected) == target or _cut(expected, actual)
-        ours, theirs = texts.words(expected), texts.words(actual)
+        ours, theirs = ([], []) if exact_only else (texts.words(expected), texts.words(actual))
         best, nearest = None, texts.distance(ours, theirs)
         apart = nearest
-        for fault, changed in suspects(case, self.declared, self.contract.reasoning.switch):
+        for fault, changed in suspects(
+            case, self.declared, self.contract.reasoning.switch, turns=not exact_only
+        ):
             text = view(changed)
             if text == actual:
                 return fault, changed
@@ -157,8 +159,13 @@ class Diagnosis:
             return
         prefer = not self.habits.changes_letters
         everywhere = texts.text_damage(expected, actual, prefer_white_space=prefer)
+        if everywhere is None and sorted(expected) == sorted(actual):
+            everywhere = ["text reordered"]
         details: dict[str, str] = {}
         for old, new in texts.hunks(expected, actual):
+            if everywhere is not None and len(everywhere) == 1:
+                details[everywhere[0]] = texts.change(old, new)
+                break
             kinds = texts.text_damage(old, new, prefer_white_space=prefer)
             for kind in [self._kind(old, new)] if kinds is None else kinds:
                 details.setdefault(kind, texts.change(old, new))
@@ -173,6 +180,17 @@ class Diagnosis:
         old, new = texts.folded(old), texts.folded(new)
         shared = (len(old) + len(new) - texts.distance(old, new)) // 2
         return LOST if shared == len(new) else ADDED if shared == len(old) else CHANGED
+
+
+def _remembering(view: View) -> View:
+    prompts: dict[str, str | None] = {}
+
+    def remembered(case: Case) -> str | None:
+        if case.key not in prompts:
+            prompts[case.key] = view(case)
+        return prompts[case.key]
+
+    return remembered
 
 
 def unrelated(expected: str, actual: str) -> bool:

@@ -17,11 +17,13 @@ from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.serving import texts
 from chatfuzz.serving.samples import PLAINEST, tool
-from chatfuzz.serving.turn import Turn, Writer
+from chatfuzz.serving.turn import JSON_TYPES, Turn, Writer
 from chatfuzz.serving.wire import with_arguments
 
-FINEST, FINEST_REMOTE = 512, 24
+FINEST, FINEST_REMOTE = 512, 16
 """The most pieces in a chunking. A server costs one request a piece."""
+SHORT = 2000
+"""Each of those requests holds the whole transcript, so one with more characters gets few pieces."""
 
 
 @dataclass
@@ -75,7 +77,7 @@ class RoundTrip:
 
     def streamed(self, turn: Turn) -> Iterator[Fault]:
         """The faults of the first chunking that has any."""
-        most = FINEST_REMOTE if self.parser.remote else FINEST
+        most = FINEST if not self.parser.remote else FINEST_REMOTE if len(turn.transcript) < SHORT else 2
         count = min(most, len(turn.output.text + turn.output.stop) + 1)
         random = Random(zlib.crc32(turn.output.text.encode(errors="replace")))
         chunkings = [[(place + 0.5) / count for place in range(count)], []]
@@ -167,7 +169,7 @@ class RoundTrip:
             if type(value) is type(new[key]):
                 if self._plain(str(value)) != self._plain(str(new[key])):
                     return False
-            elif isinstance(value, _TYPES.get(str(declared), ())):
+            elif JSON_TYPES[type(value)] == declared != "number":
                 return False
         kept = self.again(turn, replace(turn.meant, calls=parsed.calls))
         return kept is not None and self.alike(kept, turn.transcript)
@@ -201,12 +203,3 @@ class RoundTrip:
                 "calls",
                 Case([user, answer | {"content": "", "tool_calls": [call]}], [tool("Find a city.")]),
             )
-
-
-_TYPES: dict[str, type | tuple[type, ...]] = {
-    "string": str,
-    "integer": int,
-    "boolean": bool,
-    "array": list,
-    "object": dict,
-}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json
 
 
@@ -10,10 +11,7 @@ def asking(text: str) -> Case:
 
 
 def tool(description: str) -> Json:
-    city = {"type": "string", "description": "Where."}
-    parameters = {"type": "object", "properties": {"city": city}, "required": ["city"]}
-    function = {"name": "look_up", "description": description, "parameters": parameters}
-    return {"type": "function", "function": function}
+    return build.tool("look_up", description, {"city": {"type": "string", "description": "Where."}})
 
 
 PLAINEST = asking("Hello.")

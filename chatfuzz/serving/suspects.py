@@ -25,11 +25,16 @@ SETTINGS = (OPTIONS, START_MISSING, START_ADDED, PREFILL_CLOSED, TOOLS_LOST)
 Suspect = tuple[Fault, Case]
 
 
-def suspects(case: Case, declared: Collection[Conversion], switch: str | None) -> Iterator[Suspect]:
-    """The likeliest first, since on a small case several may give the same prompt."""
+def suspects(
+    case: Case, declared: Collection[Conversion], switch: str | None, *, turns: bool
+) -> Iterator[Suspect]:
+    """The likeliest first, since on a small case several may give the same prompt.
+
+    Those that rename or drop whole turns are many, and are left out unless `turns` is set.
+    """
     seen = {case.key}
     groups = (_modes(case), _undeclared(case, declared), _request(case, switch), _fields(case))
-    for group in (*groups, _roles(case), _history(case)):
+    for group in (*groups, _roles(case), _history(case)) if turns else groups:
         for fault, changed in group:
             if changed.messages and changed.key not in seen:
                 seen.add(changed.key)
@@ -79,7 +84,8 @@ def _fields(case: Case) -> Iterator[Suspect]:
         ("calls lost", "calls do not reach the template", each_message(without, "tool_calls")),
         ("calls reordered", "calls are reversed", each_message(_sliced_calls, slice(None, None, -1))),
         ("text lost", "text beside a call is dropped", each_message(_without_text_beside_calls)),
-        ("arguments reordered", "their keys are sorted", each_call(_sorted_arguments)),
+        ("arguments reordered", "their keys are sorted", each_call(_sorted_arguments, True)),
+        ("arguments reordered", "their keys are sorted", each_call(_sorted_arguments, False)),
         *(
             ("arguments encoded again", "they reach the template as text", each_call(_encoded, only_ascii))
             for only_ascii in (True, False)
@@ -101,8 +107,11 @@ def _without_text_beside_calls(message: Message) -> Message:
     return message | {"content": ""} if calls_of(message) else message
 
 
-def _sorted_arguments(call: Json) -> Json:
-    return with_arguments(call, sorted_keys(arguments_of(call)))
+def _sorted_arguments(call: Json, deep: bool) -> Json:
+    arguments = arguments_of(call)
+    if deep or not isinstance(arguments, dict):
+        return with_arguments(call, sorted_keys(arguments))
+    return with_arguments(call, dict(sorted(arguments.items())))
 
 
 def _encoded(call: Json, only_ascii: bool) -> Json:

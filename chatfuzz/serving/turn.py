@@ -6,8 +6,18 @@ import json
 import re
 from dataclasses import dataclass
 
-from chatfuzz.data.case import Case, Message, arguments_of, calls_of, function_of, reasoning_field_of, text_of
-from chatfuzz.data.fields import CALL_KINDS, fields_of
+from chatfuzz.data import build
+from chatfuzz.data.case import (
+    Case,
+    Json,
+    Message,
+    arguments_of,
+    calls_of,
+    function_of,
+    reasoning_field_of,
+    text_of,
+)
+from chatfuzz.data.fields import CALL_KINDS, Field, fields_of, rewrite
 from chatfuzz.data.serving import Output, Parsed
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.subject import Subject
@@ -15,6 +25,15 @@ from chatfuzz.rendering.turns import closers_of, turns_of
 from chatfuzz.rendering.twin import any_of
 from chatfuzz.serving import texts
 
+JSON_TYPES: dict[type, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+}
 _OPEN_TAG = re.compile(r"<\w+=")
 
 
@@ -54,20 +73,20 @@ class Writer:
         index = max((n for n, m in enumerate(case.messages) if m["role"] == "assistant"), default=0)
         if not index or case.messages[index - 1]["role"] not in ("user", "tool"):
             raise NotApplicable("no assistant turn answers a user or a tool")
-        asking = rendering.variant(case.replace(messages=case.messages[:index]).in_mode("answer"))
-        closed = rendering.variant(case.replace(messages=case.messages[: index + 1]).in_mode("closed"))
+        message = self._unambiguous(case.messages[index])
+        if not all(isinstance(arguments_of(call), dict) for call in calls_of(message)):
+            raise NotApplicable("a call's arguments are not an object")
+        request = case.replace(messages=case.messages[:index], tools=_offering(case.tools, message))
+        asking = rendering.variant(request.in_mode("answer"))
+        closed = rendering.variant(request.replace(messages=[*request.messages, message]).in_mode("closed"))
         if closed.refusal or asking.refusal or not closed.text.startswith(asking.text):
             raise NotApplicable("the finished turn does not continue the prompt that asked for it")
-        message = case.messages[index]
         shown = {anchor.kind for anchor in closed.located.by_message.get(index, ())}
         if not shown:
             raise NotApplicable("the turn is empty, or the template does not write it")
         meant, exact = self._meaning(message, shown)
-        offered = {function_of(tool).get("name") for tool in case.tools or ()}
-        if not all(name in offered and isinstance(arguments, dict) for name, arguments in meant.calls):
-            raise NotApplicable("a call names no tool that was offered")
         text, stop = self._split_stop(closed.text.removeprefix(asking.text))
-        self._require_unambiguous(closed.case, meant, text, exact)
+        self._require_quoted(message, text)
         frame = self._split_stop(closed.located.text[len(asking.located.text) :])[0]
         markers = frozenset(self._markers.findall(frame))
         output = Output(asking.case, asking.text, text, stop)
@@ -78,9 +97,8 @@ class Writer:
         content, reasoning = text_of(message), message[field] if field and "reasoning" in shown else ""
         calls = tuple((function_of(call)["name"], arguments_of(call)) for call in calls_of(message))
         calls = calls if "call_name" in shown else ()
-        opening, closing = self._contract.reasoning.open, self._contract.reasoning.close
-        if opening and closing and not field and content.startswith(opening) and closing in content:
-            reasoning, _, content = content.removeprefix(opening).partition(closing)
+        if block := self._inline(message):
+            reasoning, content = block
             kept = "reasoning" in shown or not self._contract.reasoning.inline
             return Parsed(content, reasoning if kept else "", calls), False
         content = content if "assistant" in shown else ""
@@ -95,18 +113,48 @@ class Writer:
         stop = next((stop for stop in reversed(self._stops) if text.endswith(stop)), "")
         return (text.removesuffix(stop), stop) if stop else (written, "")
 
-    def _require_unambiguous(self, case: Case, meant: Parsed, text: str, exact: bool) -> None:
-        """A marker in free text reads as the marker. Inside a JSON string it does not, so that is fair.
+    def _unambiguous(self, message: Message) -> Message:
+        """A marker in free text reads as the marker, so it is taken out and the rest is still tried.
 
-        Special tokens are never fair: a model that wrote one would have stopped or changed turns.
+        In an argument it stays, unless it is a special token, with which a model would have ended its turn.
         """
-        message = case.messages[-1]
-        fields = fields_of(Case([message]))
-        free = [field.text for field in fields if field.kind not in CALL_KINDS] if exact else []
-        if any(map(self._markers.search, [meant.content, meant.reasoning, *free])):
-            raise NotApplicable("the text holds one of the format's markers")
-        for field in fields:
-            if field.kind in CALL_KINDS and self._markers.search(field.text):
-                quoted = json.dumps(field.text, ensure_ascii=False) in text
-                if not quoted or field.kind == "call_name" or self._special.search(field.text):
-                    raise NotApplicable("an argument holds a marker that the format cannot quote")
+        opening, closing = self._contract.reasoning.open, self._contract.reasoning.close
+
+        def cleaned(field: Field) -> str:
+            if field.kind in ("argument", "argument_key"):
+                return self._special.sub("x", field.text)
+            if field.kind == "assistant" and (block := self._inline(message)):
+                return opening + closing.join(self._markers.sub("x", part) for part in block)
+            return self._markers.sub("x", field.text)
+
+        return rewrite(Case([message]), cleaned).messages[0]
+
+    def _inline(self, message: Message) -> tuple[str, str] | None:
+        """The reasoning and the answer, if the content holds both."""
+        opening, closing = self._contract.reasoning.open, self._contract.reasoning.close
+        content = message.get("content")
+        if not (opening and closing and isinstance(content, str)) or reasoning_field_of(message):
+            return None
+        reasoning, closed, answer = content.removeprefix(opening).partition(closing)
+        return (reasoning, answer) if closed and content.startswith(opening) else None
+
+    def _require_quoted(self, message: Message, text: str) -> None:
+        """Inside a JSON string a marker is plain text to any careful parser. Unquoted, it cannot be."""
+        for field in fields_of(Case([message])):
+            marked = field.kind in CALL_KINDS and self._markers.search(field.text)
+            if marked and json.dumps(field.text, ensure_ascii=False) not in text:
+                raise NotApplicable("an argument holds a marker that the format cannot quote")
+
+
+def _offering(tools: list[Json] | None, message: Message) -> list[Json] | None:
+    """Servers look for calls only to tools that were offered, so a missing one is described from its call."""
+    by_name = {function_of(tool).get("name"): tool for tool in tools or ()}
+    missing = [call for call in calls_of(message) if function_of(call)["name"] not in by_name]
+    for call in missing:
+        name, arguments = function_of(call)["name"], arguments_of(call)
+        known = function_of(by_name[name])["parameters"]["properties"] if name in by_name else {}
+        for key, value in arguments.items():
+            node = {"type": JSON_TYPES[type(value)], "description": "A value."}
+            known[key] = node if known.get(key, node) == node else {"description": "Any value."}
+        by_name[name] = build.tool(name, "A tool.", known, [])
+    return list(by_name.values()) if missing else tools

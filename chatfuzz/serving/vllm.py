@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
+from functools import lru_cache
 
 from chatfuzz.data.case import Case, Json
 from chatfuzz.data.errors import ServingError
@@ -60,9 +62,11 @@ class VllmParser(Client, Parser):
             )
         super().__init__(server)
         self._tokenizer = bundle.tokenizer
+        # One output is parsed several times, in different pieces.
+        self._context = lru_cache(maxsize=1)(self._render)
 
     def parse(self, output: Output) -> Parsed | None:
-        if (context := self._context(output)) is None:
+        if (context := self._context(output.request.key, output.prompt)) is None:
             return None
         body = context | {"generate_response": _generated(self._ids(output.text + output.stop), "stop")}
         try:
@@ -73,7 +77,7 @@ class VllmParser(Client, Parser):
             return Parsed(error=str(declined))
 
     def stream(self, output: Output, cuts: Sequence[float]) -> Parsed | None:
-        if (context := self._context(output)) is None:
+        if (context := self._context(output.request.key, output.prompt)) is None:
             return None
         chunks = pieces(self._ids(output.text + output.stop), cuts)
         state, deltas = None, []
@@ -91,9 +95,9 @@ class VllmParser(Client, Parser):
         ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False)
         return ids
 
-    def _context(self, output: Output) -> dict[str, Json] | None:
+    def _render(self, key: str, prompt: str) -> dict[str, Json] | None:
         """The request as the server's own render step leaves it. None if the server would not take it."""
-        request = self.body(output.request)
+        request = self.body(Case.from_dict(json.loads(key)))
         try:
             settings = self.server.ask(RENDER, request, lambda answer: dict(answer["sampling_params"]))
         except Declined as declined:
@@ -102,7 +106,7 @@ class VllmParser(Client, Parser):
             return None
         # A parser asks for its markers to be kept in the text; without that it would see none of them.
         request["skip_special_tokens"] = settings.get("skip_special_tokens", True)
-        return {"chat_request": request, "prompt_token_ids": self._ids(output.prompt)}
+        return {"chat_request": request, "prompt_token_ids": self._ids(prompt)}
 
 
 def _generated(ids: list[int], finish: str | None) -> Json:

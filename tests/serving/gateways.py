@@ -61,7 +61,6 @@ def on_arguments(gateway, change):
     return build
 
 
-@fault("BOS added")
 def adds_special_tokens(gateway):
     return lambda request: gateway.encode(gateway.text(request), add_special_tokens=True)
 
@@ -220,9 +219,10 @@ def encodes_line_by_line(gateway):
 
 
 @fault("refused")
-def crashes_on_null_content(gateway):
+def crashes_on_a_nul_character(gateway):
     def build(request):
-        sum(len(message.get("content", "")) for message in request["messages"])
+        if "\\u0000" in json.dumps(request):
+            raise ValueError("embedded null byte")
         return gateway.ids(request)
 
     return build
