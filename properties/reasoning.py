@@ -80,6 +80,7 @@ def reasoning_prefill_stays_open(rendering: Rendering, contract: Contract) -> It
     need(case.mode == "prefill", "no message is continued")
     last = case.messages[-1]
     text = text_of(last)
+    need(text.strip() != reasoning.open, "the prefill is empty")
     inline = (
         text.startswith(reasoning.open) and text.count(reasoning.open) == 1 and reasoning.close not in text
     )

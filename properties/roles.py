@@ -64,8 +64,8 @@ def _spoken(located: Located) -> list[Anchor]:
     return [
         anchor
         for anchor in located.anchors
-        if (anchor.kind in MESSAGE_KINDS or anchor.kind == "call_name")
-        and located.shown[anchor.number][0] is anchor
+        if (anchor.kind in MESSAGE_KINDS and located.shown[anchor.number][0] is anchor)
+        or anchor in located.call_heads
     ]
 
 
@@ -86,9 +86,9 @@ def messages_in_order(rendering: Rendering, contract: Contract) -> Iterator[Viol
             continue
         same = first.kind == second.kind and first.message == second.message
         if second.message < first.message or (same and second.number < first.number):
-            what = "call" if second.kind == "call_name" else _name(second.kind)
+            kind = second.kind if second.kind in MESSAGE_KINDS else "call"
+            what = kind if kind == "call" else _name(kind)
             message = f"The {what} at index {second.message} stands after what should follow it."
-            kind = "call" if second.kind == "call_name" else second.kind
             yield Violation(kind, "reordered", message, at=second.message, twin_char=second.start)
             return
     for place, anchor in enumerate(spoken):

@@ -69,7 +69,8 @@ NODES: tuple[dict[str, Json], ...] = (
         "nullable": True,
     },
     {"anyOf": [{"type": "string"}, {"type": "null"}]},
-    {"oneOf": [{"type": "string", "description": "P2"}, {"type": "integer", "default": 1}], "default": 1},
+    {"anyOf": [{"type": "string", "enum": ["E1", "E2"]}, {"type": "integer"}]},
+    {"oneOf": [{"type": "string", "enum": ["E1"]}, {"type": "integer", "default": 1}], "default": 1},
     {},
 )
 

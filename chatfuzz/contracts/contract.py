@@ -83,3 +83,8 @@ class Contract(Table):
         """Every string that the template may act on in text, with the markers of inline reasoning."""
         inline = [self.reasoning.open, self.reasoning.close] if self.reasoning.inline else []
         return list(dict.fromkeys(filter(None, [*self.content.switches, *inline])))
+
+    @property
+    def signs(self) -> list[str]:
+        """The switches and the reasoning markers: text that holds one of these has the feature `switch`."""
+        return list(filter(None, [*self.content.switches, self.reasoning.open, self.reasoning.close]))

@@ -41,7 +41,7 @@ def first_refusal(contract: Contract, case: Case) -> Refusal | None:
     if refusals:
         return min(refusals, key=lambda refusal: -1 if refusal.index is None else refusal.index)
     if contract.refusals.features:
-        present = features_of(case, contract.switches)
+        present = features_of(case, contract.signs)
         for features in contract.refusals.features:
             if present.issuperset(features):
                 return Refusal(None, "features", f"the template refuses {' with '.join(features)}")

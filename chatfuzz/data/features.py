@@ -70,7 +70,9 @@ ORDER: tuple[str, ...] = (
 )
 _RANK = {name: rank for rank, name in enumerate(ORDER)}
 _MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name", *REASONING_FIELDS})
-_NODE_KEYS = frozenset({"type", "description", "properties", "required", "items", "enum", "default", "anyOf"})
+_NODE_KEYS = frozenset(
+    {"type", "description", "properties", "required", "items", "enum", "default", "anyOf", "oneOf"}
+)
 
 
 def weight(features: frozenset[str]) -> int:
@@ -107,6 +109,8 @@ def _request(case: Case) -> Iterator[str]:
             yield "conflicting_modes"
     elif case.add_generation_prompt == (case.messages[-1]["role"] == "assistant"):
         yield "answer_after_assistant" if case.add_generation_prompt else "flag_off"
+        if calls_of(case.messages[-1]):
+            yield "unanswered_call"
     if case.tools is not None:
         yield "tools" if case.tools else "empty_tools"
         yield from _count(len(case.tools), "several_tools", "many_tools")
@@ -142,7 +146,7 @@ def _history(messages: list[Message], texts: list[str]) -> Iterator[str]:
     rounds = 0
     for message in messages:
         role, text, calls = message["role"], text_of(message), calls_of(message)
-        texts.append(text)
+        texts.append(text if text.strip() else "")
         if text and (role, text) in seen:
             yield "repeated"
         seen.add((role, text))
@@ -160,9 +164,9 @@ def _history(messages: list[Message], texts: list[str]) -> Iterator[str]:
         yield from _content(message, text, bool(calls))
         for name in REASONING_FIELDS:
             if isinstance(reasoning := message.get(name), str):
-                texts.append(reasoning)
+                texts.append(reasoning if reasoning.strip() else "")
                 yield "reasoning"
-                if not reasoning:
+                if not reasoning.strip():
                     yield "empty"
         if calls:
             rounds += 1
@@ -191,7 +195,7 @@ def _content(message: Message, text: str, calling: bool) -> Iterator[str]:
     if calling:
         if text:
             yield "text_beside_call"
-    elif not text and not media:
+    elif not text.strip() and not media:
         yield "empty"
 
 
@@ -286,7 +290,7 @@ def _node(node: Json, texts: list[str]) -> Iterator[str]:
     kind = node.get("type")
     if isinstance(kind, list):
         yield "type_list"
-    elif kind is None and "anyOf" not in node:
+    elif kind is None and "anyOf" not in node and "oneOf" not in node:
         yield "untyped"
     elif kind not in ("string", None):
         yield "typed"
@@ -303,8 +307,8 @@ def _node(node: Json, texts: list[str]) -> Iterator[str]:
     if isinstance(node.get("items"), dict):
         yield "nested"
         yield from _node(node["items"], texts)
-    if isinstance(node.get("anyOf"), list):
+    if isinstance(options := node.get("anyOf") or node.get("oneOf"), list):
         yield "any_of"
-        for option in node["anyOf"]:
+        for option in options:
             if isinstance(option, dict):
                 yield from _node(option, texts)

@@ -109,8 +109,9 @@ def _message(message: Message) -> Iterator[Message]:
         yield {**message, "content": ""}
     elif not calls_of(message) and not text_of(message).strip():
         yield {**message, "content": "X1"}
+        yield {**message, "content": ""}
     for name in REASONING_FIELDS:
-        if message.get(name) == "":
+        if isinstance(message.get(name), str) and not message[name].strip():
             yield {**message, name: "T1"}
     if role == "developer":
         yield {**message, "role": "system"}

@@ -49,7 +49,7 @@ class _Reducer:
     def __init__(self, case: Case, fails: Callable[[Case], bool], contract: Contract, retype: bool) -> None:
         self.case = case
         self.test = fails
-        self.switches = contract.switches
+        self.switches = contract.signs
         self.ids = contract.tools.call_id
         self.retype = retype
         self.features = features_of(case, self.switches)

@@ -50,11 +50,18 @@ def infer_content(prober: Prober) -> None:
     media = {kind: _placeholder(prober, kind) for kind in ("image", "audio", "video") if kind in words}
     prober.learn("content", media={kind: text for kind, text in media.items() if text})
     for kind, placeholder in prober.contract.content.media.items():
-        case = prober.write("user")
-        case.messages[0]["content"] = [{"type": kind}, {"type": "text", "text": "zqtext"}, {"type": kind}]
-        text = prober.prompt(case)
-        if isinstance(text, str) and [p.count(placeholder) for p in text.split("zqtext")] in ([2, 0], [0, 2]):
-            prober.learn("content", media_first=True)
+        part, words = {"type": kind}, {"type": "text", "text": "zqtext"}
+        for parts, wanted in (
+            ([part, words, part], [1, 1]),
+            ([words, part], [0, 1]),
+            ([part, words], [1, 0]),
+        ):
+            text = prober.prompt(prober.write("user").replace(messages=[{"role": "user", "content": parts}]))
+            counts = (
+                [piece.count(placeholder) for piece in text.split("zqtext")] if isinstance(text, str) else []
+            )
+            if counts != wanted and sum(counts) == sum(wanted):
+                prober.learn("content", media_first=True)
 
 
 def _infer_quoting(prober: Prober) -> None:

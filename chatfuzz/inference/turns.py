@@ -44,9 +44,19 @@ def infer_turns(prober: Prober) -> None:
     if max(len(header), len(user_open)) > _LONGEST_OPENER:
         prober.notes.append("A turn begins with a long passage, so its marker is left for a person to state.")
         header, user_open = ("" if len(text) > _LONGEST_OPENER else text for text in (header, user_open))
+    user_open, header = _outer(user_open, gaps.asked), _outer(header, gaps.answered)
     user = Turn(open=user_open, close=user_close)
     prober.learn("turns", user=user, assistant=Turn(open=header, close=answer_close, other_closes=others))
     _instructions(prober, user, answer_close)
+
+
+def _outer(opener: str, following: str) -> str:
+    """Without a last marker that only wraps text, and so is not there before an image or a call."""
+    own = markers(opener)
+    wraps = (
+        len(own) > 2 and opener.endswith(own[-1]) and any(is_pair(own[-1], m) for m in markers(following)[:1])
+    )
+    return opener.removesuffix(own[-1]) if wraps else opener
 
 
 def _gaps(prober: Prober) -> _Gaps | None:
@@ -148,6 +158,8 @@ def _after_user(prober: Prober, gaps: _Gaps, answer_close: str, user_open: str) 
         return close, ""
     if not in_history.strip():
         return close, in_prompt if markers(in_prompt) or in_prompt.rstrip().endswith(":") else ""
+    # A switch that is written after the user's text belongs to that turn, and changes with the arguments.
+    in_history, in_prompt = (re.sub(r"\A/\w+\s*", "", text) for text in (in_history, in_prompt))
     header = shared_start(in_history, in_prompt)
     tells_apart = re.search(r"\w", header) and not user_open.startswith(header.strip())
     return close, header if tells_apart else in_history if re.search(r"\w", in_history) else ""

@@ -20,7 +20,6 @@ from chatfuzz.rendering.located import Located
 
 _JSON_BEFORE = re.compile(r'(?:"\s*:\s*|[\[{]\s*|",\s*)"\Z')
 _JSON_VALUE = re.compile(r'"\s*:\s*"\Z')
-_WORDS = re.compile(r"\w+")
 
 
 class Damage(NamedTuple):
@@ -79,8 +78,9 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
             if text.startswith(shown, position) and _follows(text, position + len(shown), after, last):
                 break
         else:
-            end = _resume(text, position, wanted[0], after, last)
-            if end < 0 or (text.startswith(wanted[0], position) and source.kind != "call_id"):
+            end = _laid_out(source, text, position, after) or _resume(text, position, wanted[0], after, last)
+            added = wanted[0] in text[position:end] and source.kind != "call_id" and source.message >= 0
+            if end < 0 or added or (text.startswith(wanted[0], position) and source.kind != "call_id"):
                 expected = wanted[0] + after
                 agreed = len(os.path.commonprefix([text[position : position + len(expected)], expected]))
                 return _reframed(result, text, located, fields, position + agreed)
@@ -182,6 +182,8 @@ def _spellings(
     for style in styles:
         for kept, verdict in versions:
             yield _encode(kept, style, quote), kept, verdict
+    if source.kind == "argument" and not quote:
+        yield f"<![CDATA[{value}]]>", value, ""
     edge = "'" if quote == "'" else ""
     for kept, _ in versions:
         in_json = _in_json(kept)
@@ -207,7 +209,7 @@ def _verdict(source: Field, shown: str, wanted: str, contract: Contract) -> str:
         return ""  # Templates cut ids to their own length, or number them afresh.
     if shown.strip() == source.text.strip():
         return _trim_verdict(source, shown, contract)
-    if source.message < 0 and _laid_out(source.text, shown):
+    if _laid_out(source, shown, 0, "") == len(shown):
         return ""
     if html.unescape(shown) in (wanted, source.text) or re.search(r"\\u00(3c|3e|26|27)", shown):
         return "html_escaped"
@@ -218,11 +220,13 @@ def _verdict(source: Field, shown: str, wanted: str, contract: Contract) -> str:
     return "altered" if shown.strip() else "lost"
 
 
-def _laid_out(value: str, shown: str) -> bool:
-    """A description may be indented, reflowed or have a comment sign put before each line."""
-    remaining = iter(_WORDS.findall(shown))
-    lines_only = "".join(re.sub(r"(?m)^\s*(//|#|\*)+", "", shown).split()) == "".join(value.split())
-    return lines_only or ("\n" in value.strip() and all(word in remaining for word in _WORDS.findall(value)))
+def _laid_out(source: Field, text: str, position: int, glue: str) -> int | None:
+    """A description may be indented, reflowed, or have a comment sign put before each line. Where it then ends."""
+    if not source.kind.endswith("description") or len(source.text) > 20_000:
+        return None
+    words = r"(?:\s|//|#|\*|\\n)+?".join(map(re.escape, source.text.split()))
+    match = re.compile(rf"[\s/#*]*?{words}[\s/#*]*?(?={re.escape(glue)})").match(text, position)
+    return match.end() if match else None
 
 
 def _reframed(result: Alignment, text: str, located: Located, fields: list[Field], char: int) -> Alignment:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Case
+from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.rendering.twin import MARKER, Twin
 
 
@@ -54,6 +55,18 @@ class Located:
         for anchor in self.anchors:
             grouped.setdefault(anchor.message, []).append(anchor)
         return grouped
+
+    @cached_property
+    def call_heads(self) -> set[Anchor]:
+        """Where each call with arguments begins. Its name alone may be no more than a label on its result."""
+        first: dict[tuple[int, int], Anchor] = {}
+        heads = set()
+        for anchor in self.anchors:
+            if anchor.kind in CALL_KINDS:
+                head = first.setdefault((anchor.message, anchor.group), anchor)
+                if anchor.kind == "argument_key":
+                    heads.add(head)
+        return heads
 
     @cached_property
     def outline(self) -> str:

@@ -56,7 +56,7 @@ class Rendering:
 
     @once
     def features(self) -> frozenset[str]:
-        return features_of(self.case, self.contract.switches)
+        return features_of(self.case, self.contract.signs)
 
     @once
     def outcome(self) -> str | Failure:

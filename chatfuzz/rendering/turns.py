@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.schema import Turn
+from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.data.situations import INSTRUCTIONS, ROLES, situations
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.twin import any_of
@@ -169,8 +170,7 @@ class _Scan:
 
     def field(self, anchor: Anchor) -> None:
         role = _SPEAKERS.get(anchor.kind)
-        first = self.located.shown[anchor.number][0] is anchor
-        if role is None and anchor.kind == "call_name" and first:
+        if role is None and anchor in self.located.call_heads:
             role = "assistant"
         if role is not None:
             self.speaker(role, anchor)
@@ -196,7 +196,7 @@ class _Scan:
             if span is None or span.role != role:
                 self.left_open(anchor.start)
                 self.begin(role, anchor.start, False)
-        elif span is None and anchor.kind == "call_name" and self.just_spoke(anchor):
+        elif span is None and anchor.kind in CALL_KINDS and self.just_spoke(anchor):
             self.begin(
                 role, anchor.start, False
             )  # A call may have a turn of its own kind after the answer's.
@@ -213,7 +213,8 @@ class _Scan:
 
     def headless(self, role: str, anchor: Anchor) -> bool:
         """An answer to a result may have no header, and then neither has a second result."""
-        before = self.messages[anchor.message - 1]["role"] if anchor.message else None
+        earlier = (self.messages[index]["role"] for index in range(anchor.message - 1, -1, -1))
+        before = next((role for role in earlier if role not in INSTRUCTIONS), None)
         if role == "assistant":
             return before == "tool" and not self.contract.generation.starts_after_result
         return role == "tool" and before == "tool" and (self.current is None or self.current.role == "tool")
