@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.serving import Fault
-from chatfuzz.properties.base import Unsupported, Violation, invariant, need
+from chatfuzz.properties.base import Unsupported, Violation, invariant, need, require
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.serving.round_trip import RoundTrip, Trip
 
@@ -52,6 +52,7 @@ def parser_round_trip(rendering: Rendering, contract: Contract) -> Iterator[Viol
 def parser_streams_alike(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """What a streaming client gets depends on where the output happened to be cut into pieces."""
     round_trip = _round_trip(rendering)
+    require(round_trip.streams, "the parser does not stream")
     trip = round_trip.trip(rendering)
     need(not trip.faults, "the turn does not parse even when it is whole")
     for fault in round_trip.streamed(trip.turn):

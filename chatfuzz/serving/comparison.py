@@ -15,7 +15,7 @@ from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.rendering.twin import MARKER, mark
 from chatfuzz.serving import texts
-from chatfuzz.serving.conversions import STEPS, Rewrite
+from chatfuzz.serving.conversions import SHAPES, Rewrite, steps_of
 from chatfuzz.serving.diagnosis import LEFTOVERS, Diagnosis, Habits, View, unrelated
 from chatfuzz.serving.memory import Leak, Memory
 from chatfuzz.serving.placeholders import shows_date, with_dates_of, with_tokens_of
@@ -53,7 +53,9 @@ class Comparison:
             *adapter.conversions,
             *(table.conversions if table and own else ()),
         }
-        self._steps = [step for name, steps in STEPS.items() if name in self._declared for step in steps]
+        self._usual, self._reshaping = steps_of(self._declared), steps_of(self._declared | SHAPES)
+        self._steps = self._usual
+        """The conversions that the case in hand may undergo."""
         self._dated = shows_date(self._reference)
         self._last: tuple[Rendering, Verdict] | None = None
 
@@ -92,6 +94,8 @@ class Comparison:
         turned_down = isinstance(outcome, Failure) and outcome.kind in ("refused", "rejected")
         if refusal is not None and (self.adapter.engine or not (turned_down or self._validates)):
             raise NotApplicable("the contract refuses the case")
+        misshapen = isinstance(outcome, Failure) and refusal is None and bool(rendering.shapes)
+        self._steps = self._reshaping if misshapen else self._usual
         if isinstance(outcome, Failure) and refusal is None and not self._steps:
             raise NotApplicable("the template gave no prompt")
         if isinstance(outcome, Failure) and outcome.kind in ("syntax", "runaway"):
@@ -108,11 +112,10 @@ class Comparison:
         if refusal is not None:
             accepted = reply.refusal is None and not self._made_acceptable(asked, reply)
             return Verdict(reply, leak=leak, refusal=str(refusal) if accepted else None)
-        if reply.refusal is None and isinstance(outcome, str):
-            if reply.ids is not None and self._bundle.tokenizer is None:
-                raise NotApplicable("the adapter returns IDs, and there is no tokenizer: give --tokenizer")
-            if reply.text == outcome if reply.ids is None else reply.ids == rendering.ids:
-                return Verdict(reply, leak=leak)
+        if reply.ids is not None and self._bundle.tokenizer is None:
+            raise NotApplicable("the adapter returns IDs, and there is no tokenizer: give --tokenizer")
+        if isinstance(outcome, str) and (reply.text == outcome or (reply.ids and reply.ids == rendering.ids)):
+            return Verdict(reply, leak=leak)
         verdict = self._examine(asked, reply, habits, renders=isinstance(outcome, str))
         verdict.leak = leak
         if verdict.faults and memory is not None:
@@ -164,7 +167,7 @@ class Comparison:
         return Verdict(reply, expected, faults or [Fault("text changed", "the prompts differ")])
 
     def _own_prefill(self, case: Case, view: View, expected: str, actual: str) -> Fault | None:
-        """A server that continues any final answer writes that turn itself, so it differs in many small ways."""
+        """A server that continues any final answer writes that turn itself, in many slightly other ways."""
         if "final_assistant_prefill" not in self._declared or case.messages[-1]["role"] != "assistant":
             return None
         before = case.replace(messages=case.messages[:-1]).in_mode("closed")
@@ -173,10 +176,8 @@ class Comparison:
         ends = [text for text in map(view, (case.in_mode("closed"), case.in_mode("answer"))) if text]
         if actual.endswith(turn) or (actual != history and any(actual.endswith(t[-ENDING:]) for t in ends)):
             return None
-        theirs = actual[first_difference(history, actual) or 0 :]
-        return Fault(
-            "prefill differs", f"the last turn is {texts.quoted(theirs)}, not as the template writes it"
-        )
+        theirs = "" if actual == history else actual[first_difference(history, actual) or 0 :]
+        return Fault("prefill differs", f"the server writes the last turn itself, as {texts.quoted(theirs)}")
 
     def _nearest(self, asked: Case, view: View, actual: str) -> Choice:
         """The declared conversions that bring the reference closest, improved one step at a time."""

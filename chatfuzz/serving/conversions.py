@@ -6,7 +6,7 @@ Servers differ in the details, so a conversion is a list of steps and each step 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any
 
@@ -155,7 +155,9 @@ STEPS: dict[Conversion, list[Step]] = {
         [each_message(_no_empty_reasoning)],
     ],
     "null_content": [[each_message(_no_text, ""), each_message(_no_text, [])]],
-    "join_parts": [[each_message(_joined, gap, keep) for gap in ("\n", "\n\n") for keep in (True, False)]],
+    "join_parts": [
+        [each_message(_joined, gap, keep) for gap in ("\n", "\n\n", " ") for keep in (True, False)]
+    ],
     "concatenate_parts": [[each_message(_joined, "", True)]],
     "developer_as_system": [
         [each_message(lambda m: m | {"role": "system"} if m["role"] == "developer" else m)]
@@ -165,3 +167,12 @@ STEPS: dict[Conversion, list[Step]] = {
     "text_as_parts": [[each_message(_as_parts, ("tool",)), each_message(_as_parts, ())]],
     "final_assistant_prefill": [[partial(_continued, reasoning=False), partial(_continued, reasoning=True)]],
 }
+
+SHAPES: frozenset[Conversion] = frozenset(
+    {"empty_lists", "parse_arguments", "null_content", "join_parts", "concatenate_parts", "text_as_parts"}
+)
+"""What any adapter may do with a request that the template cannot take as it came."""
+
+
+def steps_of(names: Collection[Conversion]) -> list[Step]:
+    return [step for name, steps in STEPS.items() if name in names for step in steps]

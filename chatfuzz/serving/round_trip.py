@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 
+from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json, Message, calls_of, function_of, text_of
 from chatfuzz.data.serving import Fault, Parsed, Parser
 from chatfuzz.rendering.canonical import canonical
@@ -64,6 +65,11 @@ class RoundTrip:
         trips = self.plainest
         return {"text", "calls"} <= trips.keys() and trips["calls"].turn.markers <= trips["text"].turn.markers
 
+    @cached_property
+    def streams(self) -> bool:
+        outputs = [trip.turn.output for trip in self.plainest.values()]
+        return not outputs or self.parser.stream(outputs[0], ()) is not None
+
     def trip(self, rendering: Rendering) -> Trip:
         if self._last is None or self._last[0] is not rendering:
             turn = self._writer.last_turn(rendering)
@@ -86,7 +92,7 @@ class RoundTrip:
         for cuts in chunkings:
             parsed = self.parser.stream(turn.output, cuts)
             if parsed is None:
-                raise NotApplicable("the parser does not stream")
+                raise NotApplicable(f"{self.parser.label} cannot be streamed the turn")
             if faults := list(self._faults(turn, parsed)):
                 how = f"streamed in up to {len(cuts) + 1} pieces" if cuts else "streamed in one piece"
                 yield from (replace(fault, detail=f"{how}, {fault.detail}") for fault in faults)
@@ -194,11 +200,8 @@ class RoundTrip:
             block = f"{reasoning.open}\nA greeting.\n{reasoning.close}\n"
             yield "reasoning", Case([user, answer | {"content": block + text_of(answer)}])
         if self._contract.tools.supported:
-            identifier = (
-                "functions.look_up:0" if self._contract.tools.call_id == "name_and_index" else "call00001"
-            )
-            function = {"name": "look_up", "arguments": {"city": "Oslo"}}
-            call = {"id": identifier, "type": "function", "function": function}
+            identifier = build.call_id(self._contract.tools.call_id, "look_up", 1)
+            call = build.call("look_up", {"city": "Oslo"}, identifier)
             yield (
                 "calls",
                 Case([user, answer | {"content": "", "tool_calls": [call]}], [tool("Find a city.")]),

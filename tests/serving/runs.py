@@ -3,6 +3,8 @@
 from contextlib import closing
 from functools import cache
 
+import pytest
+
 from chatfuzz.contracts.serving import AdapterTable
 from chatfuzz.engine.run import run
 from chatfuzz.engine.target import Target, target_of
@@ -54,3 +56,19 @@ def damages(result):
 
 def with_damage(result, damage):
     return [finding for finding in result.findings if finding.damage == damage]
+
+
+class Found(Exception):
+    pass
+
+
+def first_error(base, adapter=None, **options):
+    """The run at the default budget, as far as its first new error."""
+
+    def stop(finding):
+        if finding.severity == "error" and not finding.known:
+            raise Found(finding)
+
+    with pytest.raises(Found) as found:
+        check(base, adapter, on_finding=stop, **options)
+    return found.value.args[0]

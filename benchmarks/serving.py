@@ -1,0 +1,63 @@
+"""The serving path's figures: noise over a long run, and the request rate beside a bare client loop.
+
+Run it with `make bench-serving`, which installs vLLM.
+"""
+
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+
+from chatfuzz.engine.run import run
+from chatfuzz.engine.target import Overrides, open_target
+from chatfuzz.serving.vllm import RENDER
+from tests import vocabularies
+from tests.corpus import template_path
+from tests.servers import launch
+from tests.serving.gateways import Gateway
+from tests.serving.runs import check, thinking
+
+LONG_RUN = 20_000
+RATE_RUN = 2_000
+
+
+def faithful_adapter():
+    subject = thinking()
+    result = check(subject, Gateway(subject.bundle).ids, examples=LONG_RUN)
+    compared = result.properties["adapter_equals_reference"].checked
+    print(f"Faithful adapter: {len(result.findings)} findings; {result.cases} cases, {compared} accepted")
+
+
+def request_rate(spec):
+    """The whole suite, with every property on; then the same requests from a loop that does nothing else."""
+    template = str(template_path("Qwen-Qwen3-0.6B"))
+    target = open_target(vocabularies.SMOLLM3, overrides=Overrides(template=template, adapter=spec))
+    server, bodies = target.subject.adapter.server, []
+    ask = server.ask
+
+    def recorded(path, body, read):
+        bodies.append(body)
+        return ask(path, body, read)
+
+    server.ask = recorded
+    with closing(target.subject):
+        start = time.perf_counter()
+        result = run(target, examples=RATE_RUN)
+        suite = time.perf_counter() - start
+    with httpx.Client(base_url=spec.removeprefix("vllm:"), trust_env=False) as client:
+        start = time.perf_counter()
+        for body in bodies:
+            client.post(RENDER, json=body).json()
+        bare = time.perf_counter() - start
+    print(
+        f"vLLM, {len(bodies)} requests for {result.cases} cases: "
+        f"the suite {len(bodies) / suite:.0f} a second, a bare loop {len(bodies) / bare:.0f}; ratio {bare / suite:.2f}"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, launch.vllm(thinking().bundle, Path(folder)) as address:
+        request_rate(address)
+    faithful_adapter()
