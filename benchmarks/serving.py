@@ -17,7 +17,7 @@ from tests import vocabularies
 from tests.corpus import template_path
 from tests.servers import launch
 from tests.serving.gateways import Gateway
-from tests.serving.runs import check, thinking
+from tests.serving.runs import PROPERTIES, check, thinking
 
 LONG_RUN = 20_000
 RATE_RUN = 2_000
@@ -30,8 +30,8 @@ def faithful_adapter():
     print(f"Faithful adapter: {len(result.findings)} findings; {result.cases} cases, {compared} accepted")
 
 
-def request_rate(spec):
-    """The whole suite, with every property on; then the same requests from a loop that does nothing else."""
+def request_rate(spec, name, properties):
+    """A run, reductions included; then the same requests from a loop that does nothing else."""
     template = str(template_path("Qwen-Qwen3-0.6B"))
     target = open_target(vocabularies.SMOLLM3, overrides=Overrides(template=template, adapter=spec))
     server, bodies = target.subject.adapter.server, []
@@ -44,20 +44,19 @@ def request_rate(spec):
     server.ask = recorded
     with closing(target.subject):
         start = time.perf_counter()
-        result = run(target, examples=RATE_RUN)
+        result = run(target, examples=RATE_RUN, properties=properties)
         suite = time.perf_counter() - start
     with httpx.Client(base_url=spec.removeprefix("vllm:"), trust_env=False) as client:
         start = time.perf_counter()
         for body in bodies:
             client.post(RENDER, json=body).json()
         bare = time.perf_counter() - start
-    print(
-        f"vLLM, {len(bodies)} requests for {result.cases} cases: "
-        f"the suite {len(bodies) / suite:.0f} a second, a bare loop {len(bodies) / bare:.0f}; ratio {bare / suite:.2f}"
-    )
+    rates = f"{len(bodies) / suite:.0f} a second, a bare loop {len(bodies) / bare:.0f}"
+    print(f"vLLM, {name}: {result.cases} cases, {len(bodies)} requests; {rates}; ratio {bare / suite:.2f}")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, launch.vllm(thinking().bundle, Path(folder)) as address:
-        request_rate(address)
+        request_rate(address, "the serving properties", PROPERTIES)
+        request_rate(address, "every property", None)
     faithful_adapter()

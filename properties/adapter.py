@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.serving import Adapter, Reply
-from chatfuzz.properties.base import Unsupported, Violation, invariant, need
+from chatfuzz.properties.base import Unsupported, Violation, invariant, need, require
 from chatfuzz.rendering.rendering import Rendering
-from chatfuzz.serving.comparison import REFUSED, Comparison
+from chatfuzz.serving.comparison import NO_TOKENIZER, REFUSED, Comparison
 
 
 def _adapter(rendering: Rendering) -> Adapter:
@@ -25,6 +25,7 @@ def prompt_of(reply: Reply) -> str | list[int] | None:
 def differences(rendering: Rendering, adapter: Adapter, name: str) -> Iterator[Violation]:
     """One violation for each cause that sets the adapter's prompt apart from the reference's."""
     comparison = Comparison.of(adapter, rendering.subject)
+    require(comparison.comparable, NO_TOKENIZER)
     verdict = comparison.verdict(rendering)
     for fault in verdict.faults:
         if fault.damage == REFUSED:

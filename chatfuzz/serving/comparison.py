@@ -23,6 +23,7 @@ from chatfuzz.serving.samples import PLAINEST, asking
 
 ODD_LETTERS = "\ufb01 e\u0301 \u00e9 \u200b."
 REFUSED = "refused"
+NO_TOKENIZER = "the adapter returns IDs, and there is no tokenizer: give --tokenizer"
 ENDING = 12
 """Characters that show a prompt to end as a finished turn does."""
 
@@ -65,6 +66,10 @@ class Comparison:
             subject.memo[adapter] = cls(adapter, subject)
         comparison: Comparison = subject.memo[adapter]
         return comparison
+
+    @cached_property
+    def comparable(self) -> bool:
+        return self._bundle.tokenizer is not None or self.adapter.serve(PLAINEST).ids is None
 
     def verdict(self, rendering: Rendering) -> Verdict:
         """Several properties ask, and the adapter is called for the first of them."""
@@ -113,7 +118,7 @@ class Comparison:
             accepted = reply.refusal is None and not self._made_acceptable(asked, reply)
             return Verdict(reply, leak=leak, refusal=str(refusal) if accepted else None)
         if reply.ids is not None and self._bundle.tokenizer is None:
-            raise NotApplicable("the adapter returns IDs, and there is no tokenizer: give --tokenizer")
+            raise NotApplicable(NO_TOKENIZER)
         if isinstance(outcome, str) and (reply.text == outcome or (reply.ids and reply.ids == rendering.ids)):
             return Verdict(reply, leak=leak)
         verdict = self._examine(asked, reply, habits, renders=isinstance(outcome, str))

@@ -128,7 +128,7 @@ def test_a_conversion_passes_only_when_it_is_declared():
     declared = {"conversions": ["merge_consecutive"]}
     assert 'conversions = ["merge_consecutive"]' in run(merged).findings[0].message
     assert damages(run(merged, declared)) == []
-    assert damages(run(lambda messages: messages[-1:], declared)) == ["history cut"]
+    assert damages(run(lambda messages: messages[-1:], declared)) == ["text lost"]
 
 
 @pytest.mark.parametrize(("kept", "fails"), [(2, False), (1, True)])
