@@ -10,6 +10,7 @@ from chatfuzz.rendering.rendering import Rendering
 _WORDING = {
     "lost": "is silently dropped",
     "trimmed": "loses white space at an edge, which the contract does not declare",
+    "laid_out": "has its white space changed, which the contract does not declare",
     "truncated": "is cut short",
     "altered": "is changed",
     "normalised": "is Unicode-normalised",

@@ -107,7 +107,7 @@ def _damage(
     if lost > lost_before:
         return "lost"
     if shape == "arguments":
-        return _arguments(located, usual)
+        return _arguments(located, usual) or ("differs" if _garbles(variant, plain) else None)
     for damage, pattern in (
         ("python_repr", r"""\{\\?['"](type|text)\\?['"]: \\?['"](text|zq)"""),
         ("null_printed", "None|null"),
@@ -115,9 +115,18 @@ def _damage(
         if len(re.findall(pattern, located.text)) > len(re.findall(pattern, usual.text)):
             return damage
     if len(variant.twin.fields) != len(plain.twin.fields) or _has_several_parts(variant):
-        damaged = not plain.alignment.damage and any(d.kind != "trimmed" for d in variant.alignment.damage)
-        return "differs" if damaged else None  # How parts are joined is the template's choice.
+        return (
+            "differs" if _garbles(variant, plain) else None
+        )  # How parts are joined is the template's choice.
     return "differs" if declared or "".join(outcome.split()) != "".join(plain.text.split()) else None
+
+
+def _garbles(variant: Rendering, plain: Rendering) -> bool:
+    def damaged(rendering: Rendering) -> bool:
+        alignment = rendering.alignment
+        return bool(alignment.reframing) or any(damage.kind != "trimmed" for damage in alignment.damage)
+
+    return isinstance(variant.outcome, str) and damaged(variant) and not damaged(plain)
 
 
 def _has_several_parts(variant: Rendering) -> bool:

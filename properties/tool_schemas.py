@@ -51,6 +51,21 @@ def schemas_shown(rendering: Rendering, contract: Contract) -> Iterator[Violatio
 
 
 @invariant()
+def schemas_in_order(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Models favour tools and documents by their place, and a cached prefix holds only for one order."""
+    case = rendering.case
+    need(
+        len(case.tools or ()) > 1 or len(case.documents or ()) > 1,
+        "the case lists at most one tool or document",
+    )
+    anchors = rendering.frame.by_message.get(-1, ())
+    for kind, name in (("tool_name", "tool"), ("document", "document")):
+        groups = list(dict.fromkeys(anchor.group for anchor in anchors if anchor.kind == kind))
+        if groups != sorted(groups):
+            yield Violation(name, "reordered", f"The {name}s are not shown in the order given.")
+
+
+@invariant()
 def schema_text_intact(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """A name or a description changes on its way, or renaming a parameter changes more than its name."""
     _need_tools(rendering)

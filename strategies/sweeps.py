@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json
+from chatfuzz.data.features import features_of
 from chatfuzz.data.fields import NAME_KINDS, Field, rewrite, with_function
+from chatfuzz.loading.analysis import Analysis
+from chatfuzz.rendering.twin import contains_any
 from chatfuzz.strategies import wire
 from chatfuzz.strategies.text import CLASSES
-from chatfuzz.strategies.transitions import Write, with_content, writer
+from chatfuzz.strategies.transitions import Write, matrix, with_content, writer
 from chatfuzz.strategies.values import ARGUMENTS, NODES, SCHEMA_KEYS
 
 LONGEST_TEXT = 200_000
@@ -21,23 +25,85 @@ _RANGES = ((0x1, 0x250), (0x300, 0x530), (0x2000, 0x2070), (0x20A0, 0x20C1))
 _ALPHABET = "".join(chr(point) for start, stop in _RANGES for point in range(start, stop))
 _EDGES = ("\n {} \n", " {} ", "{}\n", "\n\n{}", "\t{}\r\n", "\u00a0{}\u3000", '"{}"', "{}.", "({}:", "қ{}ı")
 
+_MIXTURE = "Қазақ Äğİı  it's ’“\"\\ <a&b> {{x}}\t\r\n\n\ne\u0301\u00a0\u200b 🙂 1.0 None"
+# What templates commonly have separate branches for.
+_BRANCHING = frozenset(
+    [
+        "system",
+        "tools",
+        "calls",
+        "results",
+        "reasoning",
+        "text_beside_call",
+        "parallel",
+        "documents",
+        "media",
+        "follow_up",
+        "prefill",
+        "parts",
+        "string_arguments",
+        "late_system",
+        "second_system",
+        "consecutive_user",
+        "consecutive_assistant",
+        "developer",
+    ]
+)
 
-def sweeps(contract: Contract, literals: Sequence[str] = (), limits: Iterable[int] = ()) -> Iterator[Case]:
-    """The kinds take turns, so a small budget reaches some of each. What depends on the template comes last."""
+
+def sweeps(
+    contract: Contract, analysis: Analysis | None = None, literals: Sequence[str] = ()
+) -> Iterator[Case]:
+    """The kinds take turns, so a small budget reaches some of each."""
     write = writer(contract)
     hosts = _hosts(write, contract)
-    kinds = [_texts(hosts), _sizes(write, hosts, contract, 20_000, 66), _shapes(write, contract)]
+    analysis = analysis or Analysis()
+    kinds = [
+        _texts(hosts),
+        _everywhere(write, hosts, contract, analysis),
+        _sizes(write, hosts, contract, _count_beyond(analysis)),
+        _shapes(write, contract),
+        (
+            _filled(hosts[-1], pattern, literal)
+            for pattern in ("{} @ {}", "@", "@{}@")
+            for literal in literals
+        ),
+    ]
     if contract.tools.supported:
         kinds += [schema_samples(write), argument_samples(write), _names(write)]
-    yield from filter(None, chain.from_iterable(zip_longest(*kinds)))
-    for literal in literals:
-        for pattern in ("{} @ {}", "@", "@{}@")[: 3 if len(literals) < 30 else 1]:
-            yield _filled(hosts[-1], pattern, literal)
-    # A number in a template may be a limit on a length, which only a larger case passes.
-    if beyond := [limit for limit in limits if 60 < limit < LONGEST_TEXT]:
-        counts = [limit + 4 for limit in beyond if limit < LONGEST_HISTORY]
-        if counts or max(beyond) >= 20_000:
-            yield from _sizes(write, hosts, contract, max(beyond) + 10, max(counts, default=4))
+    return filter(None, chain.from_iterable(zip_longest(*kinds)))
+
+
+def _count_beyond(analysis: Analysis) -> int:
+    """A number in a template may be a limit on a count, which only a longer list passes."""
+    return max([64, *(number for number in analysis.numbers if number < LONGEST_HISTORY)]) + 2
+
+
+def _everywhere(write: Write, hosts: list[Case], contract: Contract, analysis: Analysis) -> Iterator[Case]:
+    """One text with a little of everything, in each place that a template may have a branch for.
+
+    It holds the strings that the template searches for, and is longer than any number in the template.
+    """
+    searched = [text for text in sorted(analysis.searched) if not contains_any(text, contract.signs)]
+    text = " ".join([_MIXTURE, *searched[:40]])
+    longest = max((number for number in analysis.numbers if number < LONGEST_TEXT), default=0)
+    text += " more" * max(0, (longest - len(text)) // 5 + 2)
+    examples = (Case.from_dict(json.loads(example.case)) for example in contract.layout.examples)
+    reshaped = (
+        wire.reshaped(host, reshape) for reshape in (wire.as_parts, wire.string_arguments) for host in hosts
+    )
+    seen = set()
+    for case in chain(hosts, reshaped, matrix(contract), examples):
+        roles = [message["role"] for message in case.messages]
+        features = features_of(case, contract.signs)
+        kind = (features & _BRANCHING, roles[-1], *map(str, case.chat_template_kwargs.items()))
+        if (
+            kind not in seen
+            and features.isdisjoint({"switch", "extra_key"})
+            and contract.refusal(case) is None
+        ):
+            seen.add(kind)
+            yield _filled(case, "{} @ {}", text)
 
 
 def _hosts(write: Write, contract: Contract) -> list[Case]:
@@ -80,15 +146,16 @@ def _texts(hosts: list[Case]) -> Iterator[Case]:
         yield _filled(hosts[0], "@", whole)
 
 
-def _sizes(write: Write, hosts: list[Case], contract: Contract, chars: int, count: int) -> Iterator[Case]:
+def _sizes(write: Write, hosts: list[Case], contract: Contract, count: int) -> Iterator[Case]:
     yield write("user assistant " * (count // 2 + 1) + "user")
     yield _filled(hosts[0], "{} @", "Ұзын мәтін.\n" * 90)
-    yield _filled(hosts[-1], "{} @ {}", "some long words " * (chars // 16 + 1))
+    yield _filled(hosts[-1], "{} @ {}", "some long words " * 280)
+    yield _filled(write("user"), "{} @ {}", "some long words " * 2100)
     system = "system " if contract.roles.system.policy != "refuse" else ""
     think = "think+" if contract.reasoning.field else ""
     yield write(system + f"user {think}assistant " * 9)
     if contract.tools.supported:
-        many = min(count // 2 + 1, 130)
+        many = count // 2 + 1 if count < 70 else min(count, 130)
         yield write("tools " * many + "user")
         yield write("tools user " + f"{think}call result " * (many // 2 + 1))
         if contract.tools.parallel:

@@ -187,6 +187,8 @@ class Tools(Table):
     """How arguments are written. With `unknown`, every value must still survive."""
     schemas: Literal["json", "other"] = "other"
     """`json`: each function's schema stands in the prompt as JSON, and must read back whole."""
+    exact_descriptions: bool = False
+    """Descriptions are neither trimmed nor laid out, with indents or comment signs."""
     text_beside_call: Literal["kept", "reasoning"] = "kept"
     """`reasoning`: such text is written as reasoning, and is dropped when reasoning is."""
     results_inside_answer: bool = False

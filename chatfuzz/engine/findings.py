@@ -182,12 +182,14 @@ class Collector:
 
 
 _CAUSES = ("turns_open_and_close", "answer_is_opened", "transcript_is_closed")
+_GARBLED = ("altered", "truncated", "normalised", "ascii_escaped", "html_escaped")
 _UNEVEN = ("consecutive_user", "consecutive_assistant", "assistant_first", "late_system")
 
 
 def _is_guessed(prop: Property, signature: Signature, features: frozenset[str]) -> bool:
     """What a template's own arguments and message keys should do, only the contract's examples can say."""
     built_in = prop.check.__module__.startswith("chatfuzz.") and prop.topic != "layout"
+    built_in = built_in and not (signature.damage in _GARBLED and signature.field != "ids")
     return built_in and signature.path == "reference" and not features.isdisjoint({"option", "extra_key"})
 
 

@@ -43,9 +43,9 @@ def fixed_cases(subject: Subject) -> Iterator[Case]:
 def generated_cases(
     subject: Subject, examples: int, seed: int, custom: Sequence[CaseStrategy] = ()
 ) -> Iterator[Case]:
-    """`examples` cases: the sweeps for up to half, a project's own strategies for a quarter, and random ones."""
+    """`examples` cases: the sweeps for up to three fifths, a project's own strategies for a quarter, and random ones."""
     literals = literals_of(subject)
-    swept = list(islice(sweeps(subject.contract, literals, sorted(subject.analysis.numbers)), examples // 2))
+    swept = list(islice(sweeps(subject.contract, subject.analysis, literals), examples * 3 // 5))
     yield from swept
     own = examples // 4 // len(custom) if custom else 0
     made = len(swept)

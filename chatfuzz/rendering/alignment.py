@@ -162,6 +162,8 @@ def trimmed_edges(value: str, kept: str) -> list[str]:
 
 
 def _trim_verdict(source: Field, kept: str, contract: Contract) -> str:
+    if source.kind.endswith("description") and contract.tools.exact_descriptions:
+        return "laid_out" if kept != source.text else ""
     if not (source.kind in MESSAGE_KINDS or source.kind in ("reasoning", "argument")):
         return ""
     allowed = contract.content.trim.get(source.kind)  # type: ignore[call-overload]
@@ -210,7 +212,7 @@ def _verdict(source: Field, shown: str, wanted: str, contract: Contract) -> str:
     if shown.strip() == source.text.strip():
         return _trim_verdict(source, shown, contract)
     if _laid_out(source, shown, 0, "") == len(shown):
-        return ""
+        return "laid_out" if contract.tools.exact_descriptions else ""
     if html.unescape(shown) in (wanted, source.text) or re.search(r"\\u00(3c|3e|26|27)", shown):
         return "html_escaped"
     if shown.strip() and (wanted.startswith(shown) or wanted.endswith(shown)):
