@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -58,6 +59,9 @@ class Comparison:
         self._steps = self._usual
         """The conversions that the case in hand may undergo."""
         self._dated = shows_date(self._reference)
+        self.sent: dict[str, Future[Reply]] = {}
+        """Requests that were sent ahead, by case."""
+        self._fitting: Choice = ()
         self._last: tuple[Rendering, Verdict] | None = None
 
     @classmethod
@@ -70,6 +74,10 @@ class Comparison:
     @cached_property
     def comparable(self) -> bool:
         return self._bundle.tokenizer is not None or self.adapter.serve(PLAINEST).ids is None
+
+    def calibrate(self) -> tuple[Habits, Memory | None]:
+        """Send the fixed requests, once. No other may come between them."""
+        return self._habits, self._memory
 
     def verdict(self, rendering: Rendering) -> Verdict:
         """Several properties ask, and the adapter is called for the first of them."""
@@ -108,8 +116,9 @@ class Comparison:
         asked = self.adapter.equivalent(case)
         if asked is None:
             raise NotApplicable(f"{self.adapter.label} cannot be asked for the case")
-        habits, memory = self._habits, self._memory
-        reply = self.adapter.serve(case)
+        habits, memory = self.calibrate()
+        sent = self.sent.pop(case.key, None)
+        reply = self.adapter.serve(case) if sent is None else sent.result()
         if reply.too_long:
             raise NotApplicable("the case is longer than the server's context")
         # A server is spared the second request until something looks wrong.
@@ -156,6 +165,9 @@ class Comparison:
             )
         expected = self._as(reply, text)
         if expected.ids == reply.ids if reply.ids is not None else expected.text == actual:
+            if self._steps is self._usual:
+                fitting = self._fitting or choice
+                self._fitting = tuple(new or old for new, old in zip(choice, fitting, strict=True))
             return Verdict(reply, expected)
         diagnosis = Diagnosis(self._contract, self._bundle.special_tokens, self._declared, habits)
         decoded = self._read(expected)
@@ -186,6 +198,9 @@ class Comparison:
 
     def _nearest(self, asked: Case, view: View, actual: str) -> Choice:
         """The declared conversions that bring the reference closest, improved one step at a time."""
+        # An adapter converts every request alike, so what fitted the last one is likely to fit.
+        if self._fitting and self._steps is self._usual and view(_converted(asked, self._fitting)) == actual:
+            return self._fitting
         target = texts.words(actual)
         distances: dict[str, float] = {}
 

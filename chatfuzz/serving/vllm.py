@@ -40,13 +40,14 @@ class VllmAdapter(ServerAdapter):
 
     def prompt(self, case: Case) -> Reply:
         body = self.body(case) | {"continue_final_message": bool(case.continue_final_message)}
+        choice = self._tool_choice
         if case.tools:
             # A server without a tool parser refuses "auto". With "none" it still shows the tools.
-            body["tool_choice"] = self._tool_choice
+            body["tool_choice"] = choice
         try:
             return Reply(ids=self.server.ask(RENDER, body, lambda answer: token_ids(answer["token_ids"])))
         except Declined as declined:
-            if "--enable-auto-tool-choice" not in declined.message or self._tool_choice == "none":
+            if "--enable-auto-tool-choice" not in declined.message or choice == "none":
                 raise
         self._tool_choice = "none"
         return self.prompt(case)
