@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.build import conversation
 from chatfuzz.data.situations import situations
 from chatfuzz.inference.chat import why_not_chat
 from chatfuzz.loading.reference import Failure
@@ -32,6 +33,8 @@ def template_renders(rendering: Rendering, contract: Contract) -> Iterator[Viola
         said += f" (line {failure.line}: {''.join(lines[failure.line - 1 : failure.line]).strip()[:160]})"
     if failure.kind == "syntax":
         yield Violation("template", "syntax", f"The template does not compile. {said}")
+    elif failure.kind == "runaway" and "recursed" in failure.message and _renders_at_all(rendering):
+        yield Violation("request", "runaway", f"The template runs away and was stopped. {said}")
     elif failure.kind == "runaway":
         yield Violation("template", "runaway", f"The template runs away and was stopped. {said}")
     elif failure.kind == "crashed":
@@ -41,6 +44,11 @@ def template_renders(rendering: Rendering, contract: Contract) -> Iterator[Viola
         need(not rendering.subject.inferred and not rendering.canonical.twin.switched, "the template refuses")
         need(not rendering.canonical.twin.inline, "the template refuses")
         yield Violation("request", "refused", f"The template refuses what the contract accepts. {said}")
+
+
+def _renders_at_all(rendering: Rendering) -> bool:
+    """Recursion on some requests is quickly stopped, so the run can reduce it and go on."""
+    return any(isinstance(rendering.subject.prompt(conversation(o)), str) for o in ("user", "tools user"))
 
 
 @invariant(given="any")

@@ -9,6 +9,7 @@ from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.schema import Rule
 from chatfuzz.data.case import calls_of, text_of
 from chatfuzz.data.fields import MESSAGE_KINDS, Field
+from chatfuzz.data.results import Severity
 from chatfuzz.data.situations import INSTRUCTIONS, Situation, last_user, reasoning_place, situations
 from chatfuzz.properties.base import Violation, invariant
 from chatfuzz.rendering.located import Anchor, Located
@@ -33,11 +34,21 @@ def messages_kept(rendering: Rendering, contract: Contract) -> Iterator[Violatio
         anchors = shown.get(number, ())
         where = f"The text of the {_name(field.kind)} at index {field.message}"
         kind = "system" if field.kind in INSTRUCTIONS else field.kind
+        severity = _severity(rendering, field) if len(anchors) != 1 else None
         if len(anchors) > 1:
             message = f"{where} is shown {len(anchors)} times."
-            yield Violation(kind, "duplicated", message, at=field.message, twin_char=anchors[1].start)
+            yield Violation(
+                kind, "duplicated", message, severity, at=field.message, twin_char=anchors[1].start
+            )
         elif not anchors and not _may_go(rendering, field):
-            yield Violation(kind, "lost", f"{where} is silently dropped.", at=field.message)
+            yield Violation(kind, "lost", f"{where} is silently dropped.", severity, at=field.message)
+
+
+def _severity(rendering: Rendering, field: Field) -> Severity | None:
+    """A switch may stand for a whole instruction, in place of the text around it. A reasoning marker does not."""
+    contract = rendering.contract
+    switches = set(contract.content.switches) - {contract.reasoning.open, contract.reasoning.close}
+    return "warning" if contains_any(text_of(rendering.case.messages[field.message]), switches) else None
 
 
 def _may_go(rendering: Rendering, field: Field) -> bool:
@@ -91,7 +102,11 @@ def messages_in_order(rendering: Rendering, contract: Contract) -> Iterator[Viol
             message = f"The {what} at index {second.message} stands after what should follow it."
             yield Violation(kind, "reordered", message, at=second.message, twin_char=second.start)
             return
+    if sum(message["role"] in INSTRUCTIONS for message in messages) != 1:
+        return  # With several, a template may move only one.
     for place, anchor in enumerate(spoken):
+        if anchor.message not in moved:
+            continue
         goal = moved.get(anchor.message)
         earlier = [a.message for a in spoken[:place] if a.kind not in INSTRUCTIONS]
         wanted = [a.message for a in spoken if a.kind not in INSTRUCTIONS and a.message < last_user(messages)]

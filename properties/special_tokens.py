@@ -50,6 +50,7 @@ def eos_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Violat
             yield Violation("eos", "missing", f"The transcript does not end with EOS {eos!r}.")
         glue[-1] = glue[-1].rstrip().removesuffix(eos)
     asks = case.mode == "answer" and case.messages[-1]["role"] == "user"
+    asks = asks and len(case.messages) - 1 in located.by_message
     user, assistant = contract.turns.user or Turn(), contract.turns.assistant or Turn()
     declared = eos in user.close + assistant.open
     if asks and not declared and glue[-1].rstrip().endswith(eos):

@@ -14,6 +14,7 @@ from chatfuzz.properties.damage import damage_in
 from chatfuzz.rendering.arguments import read_call
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.turns import structure_of
 
 _SPELLINGS = {
     "escaped_twice": "The arguments are JSON-encoded a second time.",
@@ -31,7 +32,8 @@ def _need_calls(rendering: Rendering) -> None:
 def calls_kept(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The model sees results of calls that it seems never to have made, and calls again or stops calling."""
     _need_calls(rendering)
-    shown = rendering.frame.shown
+    located = rendering.frame
+    shown = located.shown
     whole = True
     for number, field in enumerate(rendering.twin.fields):
         if field.kind == "call_name":
@@ -42,7 +44,8 @@ def calls_kept(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
                 )
                 yield Violation("call", "lost", message, at=field.message)
         elif whole and field.kind in ("argument", "argument_key"):
-            count = len(shown.get(number, ()))
+            # A name may close its own element, as in <name>value</name>.
+            count = sum(not located.text.endswith("</", 0, anchor.start) for anchor in shown.get(number, ()))
             if count != 1:
                 what = (
                     f"The argument {'name' if field.kind == 'argument_key' else 'value'} {field.text[:60]!r}"
@@ -65,11 +68,14 @@ def _is_shown(rendering: Rendering, number: int) -> bool:
         return number in located.shown or rendering.contract.tools.call_id == "name_and_index"
     if not own:
         return False
+    spoken = any(s.role == "assistant" and own[0] in s.anchors for s in structure_of(located).spans)
     following = next((a for a in located.anchors if a.start > own[0].start and a not in own), None)
     heads_result = (
         following is not None and following.kind == "result" and len(located.shown.get(number, ())) <= 1
     )
-    return not (has_arguments and heads_result)
+    return not (has_arguments and heads_result) or (
+        spoken and not rendering.contract.tools.results_inside_answer
+    )
 
 
 @invariant()

@@ -15,7 +15,7 @@ from chatfuzz.loading.analysis import Analysis
 from chatfuzz.rendering.twin import contains_any
 from chatfuzz.strategies import wire
 from chatfuzz.strategies.text import CLASSES
-from chatfuzz.strategies.transitions import Write, matrix, with_content, writer
+from chatfuzz.strategies.transitions import Write, irregular_histories, matrix, with_content, writer
 from chatfuzz.strategies.values import ARGUMENTS, NODES, SCHEMA_KEYS
 
 LONGEST_TEXT = 200_000
@@ -63,6 +63,7 @@ def sweeps(
         _everywhere(write, hosts, contract, analysis),
         _sizes(write, hosts, contract, _count_beyond(analysis)),
         _shapes(write, contract),
+        irregular_histories(contract),
         (
             _filled(hosts[-1], pattern, literal)
             for pattern in ("{} @ {}", "@", "@{}@")

@@ -121,6 +121,9 @@ def _shrink(field: Field, current: Callable[[], Case], attempt: Attempt) -> None
     if field.kind not in NAME_KINDS:
         for word in dict.fromkeys(re.findall(r"[^\W_]+", text)[:20]):
             becomes(re.sub(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", "x" * len(word), text))
+        for place in range(len(text)) if len(text) <= 40 else ():
+            if not (text[place].isascii() and text[place].isalnum()):
+                becomes(f"{text[:place]}x{text[place + 1 :]}")
 
 
 def _cut(text: Callable[[], str], becomes: Callable[[str], bool]) -> None:

@@ -103,6 +103,8 @@ def analyse(*templates: str) -> Analysis:
             _Reader(analysis, parse(template)).read()
         except (jinja2.TemplateSyntaxError, RecursionError, ValueError):
             continue
+    # transformers' own tag for a continued message is nothing that a caller sends.
+    analysis.searched = {text for text in analysis.searched if "CONTINUE_FINAL_MESSAGE_TAG" not in text}
     return analysis
 
 

@@ -16,7 +16,7 @@ from markupsafe import escape
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.fields import CALL_KINDS, MESSAGE_KINDS, Field
-from chatfuzz.rendering.located import Located
+from chatfuzz.rendering.located import Anchor, Located
 
 _JSON_BEFORE = re.compile(r'(?:"\s*:\s*|[\[{]\s*|",\s*)"\Z')
 _JSON_VALUE = re.compile(r'"\s*:\s*"\Z')
@@ -86,7 +86,7 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
                 return _reframed(result, text, located, fields, position + agreed)
             shown = kept = text[position:end]
             verdict = _verdict(source, shown, wanted[0], contract)
-        if verdict:
+        if verdict and not _derived(located, anchor):
             result.damage.append(
                 Damage(source, verdict, position, kept if verdict == "trimmed" else shown, wanted[0])
             )
@@ -94,6 +94,12 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
             result.edges.append((index, kept[: len(kept) - len(kept.lstrip())], kept[len(kept.rstrip()) :]))
         position += len(shown) + len(after)
     return result
+
+
+def _derived(located: Located, anchor: Anchor) -> bool:
+    """A name that is shown as it is may be shown again in another letter case, as the name of its type."""
+    spellings = {located.text[a.start : a.end] for a in located.shown[anchor.number]}
+    return len(spellings) > 1 and not located.text[anchor.start : anchor.end].islower()
 
 
 def _has_edges(text: str) -> bool:
@@ -211,7 +217,7 @@ def _verdict(source: Field, shown: str, wanted: str, contract: Contract) -> str:
         return ""  # Templates cut ids to their own length, or number them afresh.
     if shown.strip() == source.text.strip():
         return _trim_verdict(source, shown, contract)
-    if _laid_out(source, shown, 0, "") == len(shown):
+    if _laid_out(source, f"{shown}\0", 0, "\0") == len(shown):
         return "laid_out" if contract.tools.exact_descriptions else ""
     if html.unescape(shown) in (wanted, source.text) or re.search(r"\\u00(3c|3e|26|27)", shown):
         return "html_escaped"
