@@ -13,7 +13,7 @@ from chatfuzz.rendering.rendering import Rendering
 
 @invariant(every=64)
 def padding_changes_nothing(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
-    """A request gets another answer in a batch than alone, as when the mask hides each EOS with the padding."""
+    """A request gets another answer in a batch than alone, as when the mask hides EOS as padding."""
     need_tokenizer(rendering)
     case = rendering.case
     longer = [*case.messages[:-1], {**case.messages[-1]}]

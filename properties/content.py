@@ -23,7 +23,7 @@ def text_intact(rendering: Rendering, contract: Contract) -> Iterator[Violation]
 
 @invariant()
 def text_leaves_frame_alone(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
-    """What a text or a name happens to say changes the prompt around it: a parameter goes, a block repeats."""
+    """What a text or a name says changes the prompt around it: a parameter goes, a block repeats."""
     reframing = rendering.alignment.reframing
     if reframing is None:
         return

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.properties.base import Violation, invariant, need, require
+from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.layout import context_of, effect_of, facts_of, flawed, lost_fields, without_markers
 from chatfuzz.rendering.rendering import Rendering
 
 
 def _change(found: str, declared: str) -> str:
     """Both texts, from just before their first difference."""
-    start = next((n for n, (a, b) in enumerate(zip(found, declared, strict=False)) if a != b), None)
-    start = max(0, (min(len(found), len(declared)) if start is None else start) - 30)
+    start = max(0, shared_length(found, declared) - 30)
     lead = "…" if start else ""
-    return f"{lead + found[start : start + 100]!r}, where the contract has {lead + declared[start : start + 100]!r}"
+    found, declared = (lead + text[start : start + 100] for text in (found, declared))
+    return f"{found!r}, where the contract has {declared!r}"
 
 
 @invariant(given="any")

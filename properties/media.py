@@ -14,7 +14,7 @@ from chatfuzz.rendering.twin import MARKER, any_of
 @invariant()
 def one_placeholder_per_part(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The processor pairs placeholders with images by position, so it raises, or shows the wrong one."""
-    placeholders: dict[str, str] = {kind: text for kind, text in contract.content.media.items()}
+    placeholders: dict[str, str] = {str(kind): text for kind, text in contract.content.media.items()}
     require(placeholders, "the family takes no media")
     need(any(isinstance(m.get("content"), list) for m in rendering.case.messages), "the case has no media")
     located = rendering.frame

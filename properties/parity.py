@@ -27,7 +27,7 @@ def direct_equals_split(rendering: Rendering, contract: Contract) -> Iterator[Vi
     yield Violation(
         "ids",
         "special_tokens_added" if added else "different",
-        f"{cause}: {len(split)} IDs when the text is encoded as the contract declares, {len(direct)} directly.",
+        f"{cause}: {len(split)} IDs on the declared split path, {len(direct)} directly.",
         actual=split,
         expected=direct,
         labels=("split", "direct"),

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.properties.base import Violation, invariant, need, need_tokenizer
+from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.rendering import Rendering
 
 
@@ -34,7 +34,7 @@ def prompt_is_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Vio
     need(
         "system" not in rendering.features or contract.roles.system.policy != "move", "the system text moves"
     )
-    char = len(os.path.commonprefix([after.text, before.text]))
+    char = shared_length(after.text, before.text)
     if before.anchors and char >= before.anchors[-1].end:
         damage, message = (
             "answer_start",

@@ -162,8 +162,13 @@ def thinking_switch_works(rendering: Rendering, contract: Contract) -> Iterator[
     opposite = rendering.variant(other).located
     if opposite.text == located.text:
         # Where the switch only chooses a default system prompt, the caller's own may replace it on purpose.
-        severity = "warning" if rendering.features & {"system", "developer", "tools", "documents"} else None
-        yield Violation("reasoning", "switch_ignored", f"{reasoning.switch} changes nothing.", severity)
+        replaced = rendering.features & {"system", "developer", "tools", "documents"}
+        yield Violation(
+            "reasoning",
+            "switch_ignored",
+            f"{reasoning.switch} changes nothing.",
+            "warning" if replaced else None,
+        )
     elif reasoning.open and reasoning.close and value:
         on, off = located.text.rstrip(), opposite.text.rstrip()
         if (on.endswith(reasoning.close) and not off.endswith(reasoning.close)) or (

@@ -45,7 +45,7 @@ def messages_kept(rendering: Rendering, contract: Contract) -> Iterator[Violatio
 
 
 def _severity(rendering: Rendering, field: Field) -> Severity | None:
-    """A switch may stand for a whole instruction, in place of the text around it. A reasoning marker does not."""
+    """A switch may stand for a whole instruction and replace the text around it. Reasoning does not."""
     contract = rendering.contract
     switches = set(contract.content.switches) - {contract.reasoning.open, contract.reasoning.close}
     return "warning" if contains_any(text_of(rendering.case.messages[field.message]), switches) else None
@@ -117,7 +117,7 @@ def messages_in_order(rendering: Rendering, contract: Contract) -> Iterator[Viol
 
 @invariant()
 def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
-    """Two messages that run together read as one, with the last word of one joined to the next one's first."""
+    """Two messages that run together read as one, the last word of one joined to the next one's first."""
     located = rendering.frame
     rules = _rules(located)
     for gap, (first, second) in enumerate(pairwise(located.anchors), 1):
@@ -132,12 +132,9 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
             continue
         if second.message != first.message + 1 or rendering.subject.inferred or "calls" in rendering.features:
             continue
-        own = {
-            **rules.get(second.message, {}),
-            **({"system": contract.roles.system} if first.message == 0 else {}),
-        }
         situation = _situation(first, second)
-        rule = own.get(situation) if situation else None
+        applies = situation in rules.get(first.message if situation == "system" else second.message, {})
+        rule = contract.roles.rule(situation) if situation and applies else None
         if rule and rule.separator and rule.separator not in glue and not located.case.tools:
             message = f"The messages are merged with {glue!r}, not with the declared {rule.separator!r}."
             yield Violation(second.kind, "separator", message, at=second.message, twin_char=first.end)

@@ -19,7 +19,7 @@ from chatfuzz.rendering.turns import structure_of
 _SPELLINGS = {
     "escaped_twice": "The arguments are JSON-encoded a second time.",
     "malformed": "The arguments begin as JSON, but are not valid JSON.",
-    "python_repr": "The arguments are written as Python prints them (True, None, single quotes), not as JSON.",
+    "python_repr": "The arguments are written as Python prints them (True, None, 'text'), not as JSON.",
 }
 
 

@@ -106,7 +106,7 @@ def no_tool_prompt_without_tools(rendering: Rendering, contract: Contract) -> It
 
 @invariant(once=True)
 def tool_template_chosen(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
-    """transformers picks a template for tools by the name `tool_use` alone; under another, tools are ignored."""
+    """transformers picks the template for tools by the name `tool_use`; under another, they are ignored."""
     subject = rendering.subject
     templates = subject.bundle.templates
     require(len(templates) > 1, "there is a single template")

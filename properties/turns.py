@@ -32,9 +32,8 @@ def turns_open_and_close(rendering: Rendering, contract: Contract) -> Iterator[V
         return  # The layout holds the white space at each place, which may vary from one to another.
     for span in structure.spans:
         opener = turns[span.role].open.lstrip() if span.marked else ""
-        if (span.anchors or located.case.mode == "answer") and located.text.startswith(
-            opener.rstrip(), span.start
-        ):
-            if not located.text.startswith(opener, span.start):
-                message = f"The white space after the {span.role} marker is not that of {opener!r}."
-                yield Violation(span.role, "spacing", message, twin_char=span.start)
+        spoken = span.anchors or located.case.mode == "answer"
+        written = spoken and located.text.startswith(opener.rstrip(), span.start)
+        if written and not located.text.startswith(opener, span.start):
+            message = f"The white space after the {span.role} marker is not that of {opener!r}."
+            yield Violation(span.role, "spacing", message, twin_char=span.start)

@@ -234,9 +234,10 @@ def schema_samples(write: Write) -> Iterator[Case]:
 
 
 def _names(write: Write) -> Iterator[Case]:
-    host = write("tools user call result")
+    def renamed(kinds: tuple[str, str], name: str) -> Case:
+        return rewrite(write("tools user call result"), lambda f: name if f.kind in kinds else f.text)
+
     for key in (*SCHEMA_KEYS, "қала", "user_ID"):
-        yield rewrite(host, lambda f, key=key: key if f.kind in ("parameter", "argument_key") else f.text)  # type: ignore[misc]
+        yield renamed(("parameter", "argument_key"), key)
     for name in ("get_Weather-v2", "a" * 64):
-        renamed = rewrite(host, lambda f, name=name: name if f.kind.endswith("_name") else f.text)  # type: ignore[misc]
-        yield renamed
+        yield renamed(("tool_name", "call_name"), name)

@@ -44,7 +44,7 @@ def make_tool(random: Random, text: Text, number: int = 0, plain: bool = False) 
 
 def _parameter(random: Random, text: Text) -> Json:
     roll = random.random()
-    node = {"type": "string"} if roll < 0.35 else dict(random.choice(NODES))
+    node: dict[str, Json] = {"type": "string"} if roll < 0.35 else dict(random.choice(NODES))
     if node.get("enum") == ["E1", "E2"]:
         node["enum"] = random.choice((["celsius", "fahrenheit"], ["иә", "жоқ"], ["a b", "it's"]))
     return node if roll > 0.93 else node | {"description": text()}

@@ -17,16 +17,20 @@ _HISTORIES = """
 user | user assistant | system user | user assistant user | system user assistant | system user assistant user
 user assistant user assistant | system | developer user | user user | assistant user | user system
 system system user | user assistant assistant user | user assistant system user | system developer user
-user assistant developer user | system assistant user | user assistant user user | user assistant user assistant user
+user assistant developer user | system assistant user | user assistant user user
+user assistant user assistant user
 """
 _TOOLS = """
 tools user | tools system user | tools user call | tools user call result | tools user call result assistant
-user call result | tools user assistant+call result | tools user call+call result result | tools tools user assistant user
+user call result | tools user assistant+call result | tools user call+call result result
+tools tools user assistant user
 tools user call result call result | tools user call result user | tools user call user
-tools system user assistant+call result assistant user | tools user call+call result result assistant user call result
+tools system user assistant+call result assistant user
+tools user call+call result result assistant user call result
 """
 _IRREGULAR = """
-assistant user assistant | user assistant assistant | system system user assistant user | system user system user
+assistant user assistant | user assistant assistant | system system user assistant user
+system user system user
 system user user assistant | user assistant system | developer user assistant user | system developer: user
 """
 _IRREGULAR_TOOLS = """

@@ -77,7 +77,9 @@ NODES: tuple[dict[str, Json], ...] = (
 ARGUMENTS: tuple[Json, ...] = (
     {},
     {"k1": ""},
-    *({"k1": value} for value in (True, False, None, 7, 0, 1.0, 1234567.891, 2**63, [], {})),
+    *({"k1": value} for value in (True, False, None, 7, 0, 1.0, 1234567.891, 2**63)),
+    {"k1": []},
+    {"k1": {}},
     {"k2": "V1", "k1": 7, "k3": "V2"},
     {"k1": ["V1", "V2"]},
     {"k1": [1, 2.5, True, None]},

@@ -39,7 +39,7 @@ class Tokens(Table):
     bos: Literal["start", "never", "any"] = "any"
     """`start`: once, first in the prompt. `never`. `any`: also inside the prompt, but never doubled."""
     eos: Literal["after_answer", "never", "any"] = "any"
-    """`after_answer`: once after each finished answer, and not after a user. `never`. `any`: never doubled."""
+    """`after_answer`: after each finished answer, and not after a user. `never`. `any`: never doubled."""
     eos_ends_transcript: bool = False
     """One more EOS ends the text when no answer is asked for."""
     add_special_tokens: bool = False
@@ -245,7 +245,7 @@ class Example(Table):
     effect: str
     """The part of its prompt that differs from the prompt of the same request without that feature."""
     lost: int = 0
-    """How many fields the template lost when this was written. A template that loses fewer is not compared."""
+    """How many fields the template lost at the time. A template that loses fewer is not compared."""
 
 
 class Layout(Table):

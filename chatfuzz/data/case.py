@@ -68,7 +68,7 @@ class Case:
         return "answer" if self.add_generation_prompt else "closed"
 
     def replace(self, **changes: Any) -> Case:
-        fields = {
+        fields: dict[str, Any] = {
             "messages": self.messages,
             "tools": self.tools,
             "documents": self.documents,

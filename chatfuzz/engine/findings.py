@@ -130,7 +130,7 @@ class Collector:
         causes = [f for f in self.findings.values() if f.property in _CAUSES and f.property != prop.name]
         if violation.echo and any(set(cause.features) == features for cause in causes):
             return True
-        # A header that is written with the user's turn is out of place in every history that does not alternate.
+        # A header that is written with the user's turn is out of place wherever turns do not alternate.
         attached = any(cause.damage == "start_unasked" and cause.features == ["flag_off"] for cause in causes)
         about_header = prop.topic in ("turns", "assistant_start") and violation.field == "assistant"
         return attached and about_header and not features.isdisjoint(_UNEVEN)
@@ -140,9 +140,9 @@ class Collector:
         rendering = self.subject.render(case)
         violation = self._violation(prop, signature, rendering)
         name = finding_id(signature, ())
-        return self.findings.get(name) or (
-            violation and self._record(name, prop, violation, rendering, frozenset())
-        )
+        if violation is None or name in self.findings:
+            return self.findings.get(name)
+        return self._record(name, prop, violation, rendering, frozenset())
 
     def _record(
         self, name: str, prop: Property, violation: Violation, rendering: Rendering, features: frozenset[str]
@@ -170,7 +170,7 @@ class Collector:
         return finding
 
     def _severity(self, prop: Property, violation: Violation, features: frozenset[str]) -> Severity:
-        """A fault that needs a request which servers rewrite first, or which hardly anyone sends, is a hazard."""
+        """A fault is a hazard if it needs a request that servers rewrite, or that hardly anyone sends."""
         roles = self.subject.contract.roles
         converted = any(getattr(getattr(roles, name, None), "policy", None) == "convert" for name in features)
         rare = not features.isdisjoint({"system_only", "unanswered_call"}) or _is_guessed(

@@ -26,7 +26,7 @@ class Reduction:
 def reduce(
     case: Case, fails: Callable[[Case], bool], contract: Contract, *, retype: bool = False
 ) -> Reduction:
-    """First only take features away, so that the case cannot slip to another fault; then trade them for plainer.
+    """Only take features away at first, so that the case cannot slip to another fault; then trade them.
 
     With `retype`, text and values may be traded too. That suits damage whose name already tells its cause.
     """

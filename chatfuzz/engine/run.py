@@ -81,10 +81,9 @@ class Run:
             if absent:
                 self.notes.append(f"The regression {regression.id} was not replayed: {absent}.")
             elif regression.status == "open":
-                message = f"It is open, but no longer fails. Mark it fixed: chatfuzz promote --fixed {regression.id}"
-                self.problems.append(
-                    Problem(kind="regression", name=regression.id, message=f"{message} --reason TEXT")
-                )
+                command = f"chatfuzz promote --fixed {regression.id} --reason TEXT"
+                message = f"It is open, but no longer fails. Mark it fixed: {command}"
+                self.problems.append(Problem(kind="regression", name=regression.id, message=message))
 
     def _absent(self, regression: Regression, count: _Count | None) -> str | None:
         if count is None:

@@ -43,7 +43,7 @@ def fixed_cases(subject: Subject) -> Iterator[Case]:
 def generated_cases(
     subject: Subject, examples: int, seed: int, custom: Sequence[CaseStrategy] = ()
 ) -> Iterator[Case]:
-    """`examples` cases: the sweeps for up to three fifths, a project's own strategies for a quarter, and random ones."""
+    """Sweeps get up to three fifths of `examples`, a project's own strategies a quarter, chance the rest."""
     literals = literals_of(subject)
     swept = list(islice(sweeps(subject.contract, subject.analysis, literals), examples * 3 // 5))
     yield from swept
@@ -100,7 +100,7 @@ def literals_of(subject: Subject) -> list[str]:
     markers = [m for turn in turns_of(contract).values() for m in (turn.open.strip(), *closers_of(turn))]
     markers += [*contract.tokens.markers[:12], contract.reasoning.open, contract.reasoning.close]
     markers += [subject.bundle.special_tokens.get(name, "") for name in ("bos_token", "eos_token")]
-    # Most identifiers that a template looks for are the keys of a message, and most that it compares are roles.
+    # Most words that a template tests for are roles and the keys of a message, which are no text.
     tested = sorted(text for text in analysis.searched | analysis.compared if text not in _VOCABULARY)
     return list(
         dict.fromkeys(text for text in (*contract.switches, *tested[:40], *markers) if 0 < len(text) < 200)

@@ -12,7 +12,7 @@ from chatfuzz.contracts.schema import Layout, Shape, TextKind
 from chatfuzz.data.case import Case
 from chatfuzz.data.features import ORDER
 from chatfuzz.data.fields import MESSAGE_KINDS, Field, rewrite
-from chatfuzz.data.situations import Situation, reasoning_place
+from chatfuzz.data.situations import Place, Situation, reasoning_place
 from chatfuzz.engine.examples import examples_of
 from chatfuzz.engine.judge import violations
 from chatfuzz.engine.reducer import reduce
@@ -82,7 +82,9 @@ def _with_refusals(subject: Subject, sample: list[Case]) -> Contract:
 def _withdrawn(subject: Subject, sample: list[Case]) -> Contract:
     contract = subject.contract
     enforced, shapes = set(contract.roles.enforced), set(contract.content.shapes)
-    unsure, seen, trimmed = set(), set(), set()
+    unsure: set[Place] = set()
+    seen: set[Shape] = set()
+    trimmed: set[tuple[str, str]] = set()
     eos = subject.bundle.special_tokens.get("eos_token")
     writes_eos = not eos
     for case in sample:
@@ -143,7 +145,8 @@ def _shapes(subject: Subject) -> Iterator[Case]:
         return f"\n X{field.message} \n" if spoken and field.text else field.text
 
     for number in range(_SHAPES):
-        plan = Plan(*(random.random() < share for share in (0.6, 0.7, 0, 0, 0.3, 0)), plain_tools=True)
+        tools, reasoning, extras = (random.random() < share for share in (0.6, 0.7, 0.3))
+        plan = Plan(tools, reasoning, irregular=False, shapes=False, extras=extras, plain_tools=True)
         case = make_case(random, contract, plan)
         if len(case.messages) < 12 or number % 4 == 0:
             yield rewrite(case, edged)

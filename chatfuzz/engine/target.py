@@ -42,7 +42,10 @@ class Target:
 def open_target(
     source: str | None, family: Family | None = None, overrides: Overrides | None = None
 ) -> Target:
-    """With no source, the family's own model. With no family, an inferred contract. Close `subject` after use."""
+    """With no source, the family's own model. With no family, an inferred contract.
+
+    Close its `subject` after use.
+    """
     overrides = overrides or Overrides()
     bundle = load_bundle(source, family, overrides)
     target = target_of(bundle, family.contract if family else None)
@@ -115,7 +118,7 @@ def _check_reasoning_field(family: Family, bundle: Bundle) -> None:
 def _connect(subject: Subject, family: Family | None, overrides: Overrides) -> None:
     adapter, parser = subject.contract.adapter, subject.contract.parser
     root = family.folder.parent.parent if family else None
-    if spec := overrides.adapter or (adapter and adapter.spec):
+    if spec := overrides.adapter or (adapter.spec if adapter else None):
         from chatfuzz.serving.adapters import open_adapter
 
         subject.adapter = open_adapter(spec, subject.bundle, root=root, settings=adapter)
@@ -123,7 +126,7 @@ def _connect(subject: Subject, family: Family | None, overrides: Overrides) -> N
         from chatfuzz.serving.adapters import open_adapter
 
         subject.engines = [open_adapter(engine, subject.bundle, root=root) for engine in adapter.engines]
-    if spec := overrides.parser or (parser and parser.spec):
+    if spec := overrides.parser or (parser.spec if parser else None):
         from chatfuzz.serving.parsers import open_parser
 
         subject.parser = open_parser(spec, subject.bundle, root=root, settings=parser)

@@ -84,14 +84,14 @@ def simplify_texts(current: Callable[[], Case], attempt: Attempt, ids: str) -> N
     pending = [[_unit(field) for field in residue(current())]]
     while pending:
         units = pending.pop()
-        chosen = set(units)
-        candidate = with_placeholders(
-            current(), ids, lambda f: _unit(f) in chosen or bool(PLACEHOLDER.fullmatch(f.text))
-        )
-        if not attempt(candidate) and len(units) > 1:
+        if not attempt(_replacing(current(), ids, set(units))) and len(units) > 1:
             pending += [units[: len(units) // 2], units[len(units) // 2 :]]
     for field in residue(current()):
         _shrink(field, current, attempt)
+
+
+def _replacing(case: Case, ids: str, units: set[tuple[str, str]]) -> Case:
+    return with_placeholders(case, ids, lambda f: _unit(f) in units or bool(PLACEHOLDER.fullmatch(f.text)))
 
 
 def _shrink(field: Field, current: Callable[[], Case], attempt: Attempt) -> None:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
-_MARKER = r"<\|[^<>\n]{1,40}\|>|<<?[^<>\s]{1,48}>>?|\[\|[^\[\]\s]{1,30}\|\]|\[/?[A-Za-z][\w:]{1,30}\]|[◁【][^\s▷】]{1,20}[▷】]"
+_MARKER = (
+    r"<\|[^<>\n]{1,40}\|>|<<?[^<>\s]{1,48}>>?|\[\|[^\[\]\s]{1,30}\|\]|\[/?[A-Za-z][\w:]{1,30}\]"
+    r"|[◁【][^\s▷】]{1,20}[▷】]"
+)
 _ATOM = re.compile(rf"{_MARKER}|\w+|.", re.DOTALL)
 _IS_MARKER = re.compile(_MARKER)
 _FILLERS = frozenset({"begin", "start", "end", "open", "close", "of"})

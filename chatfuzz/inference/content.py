@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+from functools import partial
 
-from chatfuzz.data.fields import rewrite
+from chatfuzz.data.fields import Field, rewrite
 from chatfuzz.inference.atoms import markers, shared_end, shared_start
 from chatfuzz.inference.prober import Prober, before, find
 
@@ -50,11 +51,11 @@ def infer_content(prober: Prober) -> None:
     media = {kind: _placeholder(prober, kind) for kind in ("image", "audio", "video") if kind in words}
     prober.learn("content", media={kind: text for kind, text in media.items() if text})
     for kind, placeholder in prober.contract.content.media.items():
-        part, words = {"type": kind}, {"type": "text", "text": "zqtext"}
+        part, said = {"type": kind}, {"type": "text", "text": "zqtext"}
         for parts, wanted in (
-            ([part, words, part], [1, 1]),
-            ([words, part], [0, 1]),
-            ([part, words], [1, 0]),
+            ([part, said, part], [1, 1]),
+            ([said, part], [0, 1]),
+            ([part, said], [1, 0]),
         ):
             text = prober.prompt(prober.write("user").replace(messages=[{"role": "user", "content": parts}]))
             counts = (
@@ -72,13 +73,15 @@ def _infer_quoting(prober: Prober) -> None:
         outlines["result"] = "tools user call result"
     for kind, outline in outlines.items():
         if (before(prober.see(outline), kind) or "").endswith(('"', "'")):
-            case = rewrite(
-                prober.write(outline), lambda field, kind=kind: _TRICKY if field.kind == kind else field.text
-            )  # type: ignore[misc]
+            case = rewrite(prober.write(outline), partial(_tricky, kind))
             text = prober.prompt(case)
             if isinstance(text, str) and (json.dumps(_TRICKY) in text or repr(_TRICKY) in text):
                 quoted.append(kind)
     prober.learn("content", json_quoted=quoted)
+
+
+def _tricky(kind: str, field: Field) -> str:
+    return _TRICKY if field.kind == kind else field.text
 
 
 def _placeholder(prober: Prober, kind: str) -> str:

@@ -30,8 +30,9 @@ def infer_tools(prober: Prober) -> None:
     if not (calls or schemas or crashes):
         return
     prober.learn("tools", supported=True)
-    if isinstance(listed, Located) and (schema := read_schema(listed, 0)) and listed.case.tools:
-        if schema.get("parameters") == function_of(listed.case.tools[0])["parameters"]:
+    if isinstance(listed, Located) and listed.case.tools:
+        given = function_of(listed.case.tools[0])["parameters"]
+        if (read_schema(listed, 0) or {}).get("parameters") == given:
             prober.learn("tools", schemas="json")
     if prober.refuses(prober.write("tools user call+call result result")) and prober.see(_ROUND):
         prober.learn("tools", parallel=False)
@@ -39,7 +40,7 @@ def infer_tools(prober: Prober) -> None:
 
 
 def _find_call_shape(prober: Prober) -> bool:
-    """Choose the wire shapes with which a call is shown. One that needs nulls kept still counts as support."""
+    """Choose the wire shapes with which a call is shown. Needing nulls kept still counts as support."""
     original = prober.contract
     for keep_nulls, no_text, arguments in product(
         (False, True), ("empty", "absent", "null"), ("object", "string")

@@ -109,11 +109,9 @@ def _after_answer(gaps: _Gaps) -> tuple[str, str]:
     ending = shared_start(gaps.answer_end, answered)
     candidates = markers(ending)
     # What both share may run on into the next opener, where a header follows any last message.
-    if len(candidates) > 1 and (
-        gaps.answer_end[len(ending) :].strip() or not answered[len(ending) :].strip()
-    ):
-        if gaps.start.rstrip().endswith(answered[answered.rindex(candidates[-1]) :].strip()):
-            candidates.pop()
+    runs_on = gaps.answer_end[len(ending) :].strip() or not answered[len(ending) :].strip()
+    if len(candidates) > 1 and runs_on and answered[answered.rindex(candidates[-1]) :].strip() in opener:
+        candidates.pop()
     if not candidates and (first := markers(answered)[:1]) and answered.lstrip().startswith(first[0]):
         rest = answered.partition(first[0])[2]
         shared = (
@@ -166,7 +164,7 @@ def _after_user(prober: Prober, gaps: _Gaps, answer_close: str, user_open: str) 
 
 
 def _stray_header(gaps: _Gaps, ending: str, user_open: str) -> str:
-    """A header that is written whatever the flag says: it ends an answer too, or does not follow every user."""
+    """A header written whatever the flag says: it ends an answer too, or does not follow every user."""
     after_any = shared_end(ending.rstrip(), gaps.answer_end.rstrip()).strip()
     if re.search(r"\w", after_any) and after_any not in gaps.answered:
         return after_any
@@ -177,7 +175,7 @@ def _stray_header(gaps: _Gaps, ending: str, user_open: str) -> str:
 
 
 def _instructions(prober: Prober, user: Turn, answer_close: str) -> None:
-    """The system turn. A closer that every other turn has is the system's too, whether or not it is written."""
+    """The system turn. A closer that all other turns have is the system's too, written or not."""
     located = prober.see("system user")
     plain = before(prober.see("user"), "user") or ""
     lead, trail = before(located, "system"), after(located, "system")

@@ -167,9 +167,8 @@ class _Reader:
                         analysis.compared.update(self.strings(other))
                         self.note_values(subject, other)
         for call in self.each(nodes.Call):
-            if isinstance(call.node, nodes.Getattr) and call.args:
-                if call.node.attr in _SEARCHES:
-                    analysis.searched.update(self.strings(call.args[0]))
+            if isinstance(call.node, nodes.Getattr) and call.args and call.node.attr in _SEARCHES:
+                analysis.searched.update(self.strings(call.args[0]))
         for applied in self.each(nodes.Filter):
             if applied.name in _SEARCHES and applied.args:
                 analysis.searched.update(self.strings(applied.args[0]))

@@ -50,7 +50,7 @@ class Reference:
         own = special_tokens_of(self._host)
         self._tokens = {name: text for name, text in bundle.special_tokens.items() if own.get(name) != text}
         if bundle.tokenizer is None:
-            # Without a tokenizer, a template that names another special token would crash through no fault of its own.
+            # A template that names another special token would crash through no fault of its own.
             named = _OTHER_TOKENS.findall("".join(bundle.templates.values()))
             self._tokens = {f"{name}_token": f"<|chatfuzz_{name}|>" for name in named} | self._tokens
         self._within_limits: Case | None = None

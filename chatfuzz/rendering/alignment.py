@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import json
-import os
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from markupsafe import escape
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.fields import CALL_KINDS, MESSAGE_KINDS, Field
+from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.located import Anchor, Located
 
 _JSON_BEFORE = re.compile(r'(?:"\s*:\s*|[\[{]\s*|",\s*)"\Z')
@@ -56,7 +56,7 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
     glue, quotes = _frame(located)
     anchors = located.anchors
     if not text.startswith(glue[0]):
-        return _reframed(result, text, located, fields, len(os.path.commonprefix([text, glue[0]])))
+        return _reframed(result, text, located, fields, shared_length(text, glue[0]))
     position = len(glue[0])
     for index, anchor in enumerate(anchors):
         source = fields[anchor.number]
@@ -74,15 +74,16 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
         styles = _styles(source.kind, quote, located.glue[index], contract)
         spellings = _spellings(source, styles, quote, contract)
         wanted = next(spellings)
-        for shown, kept, verdict in chain([wanted], spellings):
-            if text.startswith(shown, position) and _follows(text, position + len(shown), after, last):
+        for match in chain([wanted], spellings):
+            if text.startswith(match[0], position) and _follows(text, position + len(match[0]), after, last):
+                shown, kept, verdict = match
                 break
         else:
             end = _laid_out(source, text, position, after) or _resume(text, position, wanted[0], after, last)
             added = wanted[0] in text[position:end] and source.kind != "call_id" and source.message >= 0
             if end < 0 or added or (text.startswith(wanted[0], position) and source.kind != "call_id"):
                 expected = wanted[0] + after
-                agreed = len(os.path.commonprefix([text[position : position + len(expected)], expected]))
+                agreed = shared_length(text[position : position + len(expected)], expected)
                 return _reframed(result, text, located, fields, position + agreed)
             shown = kept = text[position:end]
             verdict = _verdict(source, shown, wanted[0], contract)
@@ -107,7 +108,7 @@ def _has_edges(text: str) -> bool:
 
 
 def _frame(located: Located) -> tuple[list[str], list[str]]:
-    """The glue, and the quotes around each anchor. Python chooses its quotes by the text, so those are not glue."""
+    """The glue, and each anchor's quotes. Python chooses its quotes by the text, so those are not glue."""
     if "frame" not in located.memo:
         glue = list(located.glue)
         quotes = [_quote(before, after) for before, after in pairwise(glue)]
@@ -229,7 +230,7 @@ def _verdict(source: Field, shown: str, wanted: str, contract: Contract) -> str:
 
 
 def _laid_out(source: Field, text: str, position: int, glue: str) -> int | None:
-    """A description may be indented, reflowed, or have a comment sign put before each line. Where it then ends."""
+    """Where a description ends, if it is indented, reflowed, or has a comment sign before each line."""
     if not source.kind.endswith("description") or len(source.text) > 20_000:
         return None
     words = r"(?:\s|//|#|\*|\\n)+?".join(map(re.escape, source.text.split()))

@@ -157,7 +157,7 @@ class _Values:
 
 
 def read_call(located: Located, index: int, group: int) -> tuple[Reading, int, int] | None:
-    """One call's arguments, and the stretch of the prompt that holds them. None unless all fields are shown."""
+    """One call's arguments and the stretch of the prompt that holds them, if all its fields are shown."""
     given = arguments_of(calls_of(located.case.messages[index])[group])
     if not isinstance(given, dict) or not given or not all(map(MARKER.fullmatch, given)):
         return None

@@ -29,7 +29,7 @@ def padded_batch(
 
 
 def trained_text(reference: Reference, case: Case, text: str) -> list[str] | Failure:
-    """The stretches of a prompt that `{% generation %}` marks: by the mask itself where there is a tokenizer."""
+    """The stretches that `{% generation %}` marks: by the mask itself where there is a tokenizer."""
     tokenizer = reference.bundle.tokenizer
     if tokenizer is None or not tokenizer.is_fast:
         spans = reference.generation_spans(case)

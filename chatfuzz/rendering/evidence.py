@@ -60,6 +60,12 @@ def first_difference(left: Sequence[object] | None, right: Sequence[object] | No
     return next((place for place, (a, b) in pairs if a != b), min(len(left), len(right)))
 
 
+def shared_length(left: str, right: str) -> int:
+    """How many characters two texts have in common at their start."""
+    difference = first_difference(left, right)
+    return len(left) if difference is None else difference
+
+
 def token_at(side: Side, char: int) -> int | None:
     """The token that holds a character of the text; past the end, the number of tokens."""
     if side.text is None or side.tokens is None:

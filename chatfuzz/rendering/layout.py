@@ -7,7 +7,6 @@ described by its effect: what it changes in the prompt of a plain case.
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
@@ -16,6 +15,7 @@ from chatfuzz.data.case import REASONING_FIELDS, Case, Json, Message, arguments_
 from chatfuzz.data.fields import CALL_KINDS, MESSAGE_KINDS, SCHEMA_KINDS, Field, rewrite
 from chatfuzz.data.situations import INSTRUCTIONS, answered_calls, last_user, reasoning_place, situations
 from chatfuzz.loading.reference import Failure
+from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.turns import closers_of, structure_of, turns_of
@@ -271,8 +271,8 @@ def effect_of(rendering: Rendering) -> str:
         plain = plain_counterpart(rendering).located.outline
     except NotApplicable:
         return special
-    head = len(os.path.commonprefix([special, plain]))
-    tail = len(os.path.commonprefix([special[head:][::-1], plain[head:][::-1]]))
+    head = shared_length(special, plain)
+    tail = shared_length(special[head:][::-1], plain[head:][::-1])
     # A little of the shared text on each side shows where the change is, also when it is a removal.
     return special[max(0, head - 12) : len(special) - max(0, tail - 12)]
 

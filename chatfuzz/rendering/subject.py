@@ -49,7 +49,7 @@ class Subject:
         self._cached = 0
 
     def under(self, contract: Contract, *, inferred: bool = False) -> Subject:
-        """The same bundle and paths under another contract. What was rendered so far is not rendered again."""
+        """The same bundle and paths under another contract. Nothing is rendered a second time."""
         other = Subject(
             self.reference,
             contract,

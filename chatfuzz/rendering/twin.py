@@ -63,12 +63,10 @@ def mark(case: Case, contract: Contract) -> Twin:
         if len(pieces) == 1:
             return one(field) if text.strip() else text
         found = pieces[1::2]
-        thought = 0
-        if field.kind == "assistant" and reasoning.inline and not pieces[0]:
-            if (found == [reasoning.open, reasoning.close] and field.message not in with_field) or (
-                found == [reasoning.open] and field.message == continued
-            ):
-                thought = 2
+        whole = found == [reasoning.open, reasoning.close] and field.message not in with_field
+        begun = found == [reasoning.open] and field.message == continued
+        is_block = field.kind == "assistant" and reasoning.inline and not pieces[0] and (whole or begun)
+        thought = 2 if is_block else 0  # Its place among the pieces, after the opening marker.
         inline, switched = inline or bool(thought), switched or not thought
         for place in range(0, len(pieces), 2):
             if core := pieces[place].strip():
