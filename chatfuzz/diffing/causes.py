@@ -36,10 +36,16 @@ class Change(NamedTuple):
     detail: str
     places: tuple[str, ...] = ("",)
     """Two changes of one name are the same if they share any of these."""
+    implies: tuple[str, ...] = ()
+    """The names of further changes that this one accounts for."""
 
     @property
     def keys(self) -> set[tuple[str, str, str]]:
         return {(self.level, self.name, place) for place in self.places}
+
+    @property
+    def explains(self) -> set[tuple[str, str, str]]:
+        return self.keys | {(self.level, name, "") for name in self.implies}
 
 
 def region_of(kind: str) -> str:
@@ -67,8 +73,13 @@ class Twins:
             detail = texts.change(self._real(gone), self._real(come))
             detail += f" after {texts.quoted(lead)}" if lead else " at the start"
             region = self._region(old, start, end)
-            if any(map(self._field, gone + come)):
-                yield from self._of_fields(gone + come, surplus, detail)
+            words = [t for t in gone + come if surplus[t] and not _is_data(t, data)]
+            names = tuple(dict.fromkeys(f"{'+' if surplus[w] > 0 else '-'}{self._plain([w])}" for w in words))
+            if fields := [(field, surplus[t]) for t in gone + come if (field := self._field(t))]:
+                # The template's own words come and go with a field, so only the field is named.
+                for field, more in fields:
+                    how = "added" if more > 0 else "removed" if more else "moved"
+                    yield Change("text", f"{region_of(field.kind)} {how}", detail, implies=names)
             elif region and all(_is_data(token, data) for token in gone + come):
                 # Schemas and arguments come in endless shapes, and each would make a change of its own.
                 kind = "syntax" if "".join(gone + come).strip() else "white space"
@@ -78,16 +89,7 @@ class Twins:
                 name = f"{self._plain(gone)!r} to {self._plain(come)!r}"
                 yield Change("text", name, detail, (f"after {left}", f"before {right}"))
             else:
-                words = [token for token in gone + come if surplus[token] and not _is_data(token, data)]
-                names = dict.fromkeys(f"{'+' if surplus[w] > 0 else '-'}{self._plain([w])}" for w in words)
-                yield from (Change("text", name, detail) for name in names or [f"{region} passage"])
-
-    def _of_fields(self, tokens: list[str], surplus: Counter[str], detail: str) -> Iterator[Change]:
-        """The template's own words come and go with a field, so only the field is named."""
-        for token in tokens:
-            if field := self._field(token):
-                how = "added" if surplus[token] > 0 else "removed" if surplus[token] else "moved"
-                yield Change("text", f"{region_of(field.kind)} {how}", detail)
+                yield from (Change("text", name, detail) for name in names or ["passage moved"])
 
     def calls(self) -> Iterator[Change]:
         """What a reader of the two prompts would take the tool calls to be."""
@@ -156,6 +158,11 @@ def _hunks(old: list[str], new: list[str]) -> list[list[int]]:
             spans[-1][1::2] = end, new_end
         else:
             spans.append([start, end, new_start, new_end])
+    for span in spans:
+        while span[0] < span[1] and span[2] < span[3] and old[span[0]] == new[span[2]]:
+            span[0::2] = span[0] + 1, span[2] + 1
+        while span[0] < span[1] and span[2] < span[3] and old[span[1] - 1] == new[span[3] - 1]:
+            span[1::2] = span[1] - 1, span[3] - 1
     return spans
 
 

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 
 from chatfuzz.data.case import Case
 from chatfuzz.data.features import ORDER, features_of
+from chatfuzz.data.fields import fields_of
 from chatfuzz.data.results import Finding, Tally
-from chatfuzz.diffing.causes import Change, Level
+from chatfuzz.diffing.causes import Change, Level, region_of
 from chatfuzz.diffing.comparison import Comparison
 from chatfuzz.engine.findings import Signature, finding_id
 from chatfuzz.engine.reducer import reduce
 from chatfuzz.engine.synthetic import Synthesiser
+from chatfuzz.rendering.twin import contains_any
 
-MOST_REDUCTIONS = 60
+MOST_REDUCTIONS = 150
 _LISTED = 6
+_FLAKY = "The sides differ only some of the time."
+_PRIVATE = (
+    "A given request differs, but only with its own text, which is withheld. Add --keep-text to see it."
+)
+_WITHHELD = "An adapter's prompts may quote a given request, and are withheld. Add --keep-text to see them."
 
 LEVELS: dict[Level, str] = {
     "outcome": "A request that one side answers, the other turns down.",
@@ -38,6 +44,7 @@ class Differences:
         self.stopped = False
         """A side ran away, and each further case could cost its whole time limit."""
         self._explained: dict[tuple[str, str, str], Finding] = {}
+        self._details: dict[str, dict[str, None]] = {}
         self._reductions = 0
         self._compared: Counter[str] = Counter()
         self._differed: Counter[str] = Counter()
@@ -54,7 +61,7 @@ class Differences:
             if cause is None:
                 self.unexplained += 1
                 break
-            self._explained.update(dict.fromkeys(change.keys - self._explained.keys(), cause))
+            self._learn(change, cause)
             causes[cause.id] = cause
         for cause in causes.values():
             cause.count += 1
@@ -86,49 +93,53 @@ class Differences:
         if not self.stopped:
             case = reduce(case, shows, comparison.contract, retype=True).case
         if self.private:
-            case = self._synthetic(case, shows)
+            case = Synthesiser(comparison.new.subject).synthetic(case, shows, costly=self.stopped)
         changes = comparison.outcome(case).changes
+        if known := next(filter(None, (self._cause(c) for c in changes if c.keys & change.keys)), None):
+            return known
         # What the minimal case shows for the first time has one cause, except that IDs are the tokenizer's.
         own = [c for c in changes if self._cause(c) is None and (c.level == "ids") == (change.level == "ids")]
         finding = self._record(case, own, change.level)
         for other in own:
-            self._explained.update(dict.fromkeys(other.keys, finding))
+            self._learn(other, finding)
         return finding
 
-    def _synthetic(self, case: Case, shows: Callable[[Case], bool]) -> Case:
-        return Synthesiser(self.comparison.new.subject).synthetic(case, shows, costly=self.stopped)
+    def _learn(self, change: Change, cause: Finding) -> None:
+        for key in change.explains:
+            self._explained.setdefault(key, cause)
 
     def _record(self, case: Case, own: list[Change], level: Level) -> Finding:
         comparison = self.comparison
         level = max((change.level for change in own), key=list(LEVELS).index, default=level)
-        details = list(dict.fromkeys(change.detail for change in own))
-        lines = details[:_LISTED] + [f"and {len(details) - _LISTED} more"] * (len(details) > _LISTED)
-        damage = min((change.name for change in own if change.level == level), default="unknown")
-        evidence = comparison.evidence(case) if own else None
-        if not own:
-            lines = ["The sides differ only some of the time."]
-        if self.private and not own:
-            lines = ["A given request differs, but only with its own text. Add --keep-text to see it."]
-        elif self.private and (comparison.old.adapter or comparison.new.adapter):
-            # An adapter can remember, so even its answer to a synthetic case may quote a real one.
-            lines, evidence, damage = (
-                ["An adapter's prompts are withheld. Add --keep-text to see them."],
-                None,
-                "",
+        name = min((change.name for change in own if change.level == level), default="unknown")
+        features = needed = features_of(case, comparison.contract.switches)
+        if "switch" in features and level == "text":
+            # Text is cut and trimmed around a switch in endless ways, which all go back to how it is read.
+            switches = comparison.contract.switches
+            holders = {region_of(f.kind) for f in fields_of(case) if contains_any(f.text, switches)}
+            name, needed = f"switch in {' and '.join(sorted(holders))} text", frozenset()
+        # An adapter can remember, so even its answer to a synthetic case may quote a real one.
+        withheld = self.private and bool(comparison.old.adapter or comparison.new.adapter)
+        signature = Signature(f"same_{level}", "prompt", "withheld" if withheld else name, "diff")
+        id = finding_id(signature, needed)
+        if id not in self.found:
+            self.found[id] = Finding(
+                id=id,
+                property=signature.property,
+                severity="error",
+                message="",
+                why=LEVELS[level],
+                case=case.to_dict(),
+                field=signature.field,
+                damage=signature.damage,
+                features=[feature for feature in ORDER if feature in features],
+                count=0,
+                evidence=comparison.evidence(case) if own and not withheld else None,
             )
-        features = features_of(case, comparison.contract.switches)
-        signature = Signature(f"same_{level}", "prompt", damage, "diff")
-        finding = Finding(
-            id=finding_id(signature, features),
-            property=signature.property,
-            severity="error",
-            message="\n".join(lines),
-            why=LEVELS[level],
-            case=case.to_dict(),
-            field=signature.field,
-            damage=damage,
-            features=[feature for feature in ORDER if feature in features],
-            count=0,
-            evidence=evidence,
-        )
-        return self.found.setdefault(finding.id, finding)
+            self._details[id] = {}
+        lead = "in another case, " if self._details[id] else ""
+        details = [_WITHHELD] if withheld else [lead + change.detail for change in own]
+        self._details[id] |= dict.fromkeys(details or [_PRIVATE if self.private else _FLAKY])
+        lines, more = list(self._details[id])[:_LISTED], len(self._details[id]) - _LISTED
+        self.found[id].message = "\n".join([*lines, f"and {more} more"] if more > 0 else lines)
+        return self.found[id]

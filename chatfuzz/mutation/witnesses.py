@@ -10,8 +10,9 @@ from chatfuzz.data.case import Case
 from chatfuzz.data.fields import NAME_KINDS, Field, rewrite
 from chatfuzz.data.results import Side
 from chatfuzz.data.serving import Reply
+from chatfuzz.diffing.cases import cases_for
 from chatfuzz.engine.reducer import reduce
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, generated_cases, random_cases
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, random_cases
 from chatfuzz.loading.reference import Failure, Reference
 from chatfuzz.mutation.adapters import AdapterFault, FaultyAdapter
 from chatfuzz.mutation.mutants import Mutant
@@ -23,6 +24,8 @@ from chatfuzz.strategies.probes import template_probes
 FACTOR = 10
 """How many times the default run's budget the search has."""
 _SEEDS = 5
+_FAR = 1_000_003
+"""Added to the seed, so that the search repeats no random case of the run under test."""
 
 Outcome = str | list[int] | None
 """Two failures are alike: neither gives the model anything."""
@@ -34,11 +37,11 @@ class Witnesses:
     def __init__(self, subject: Subject, seed: int = 0, examples: int = FACTOR * DEFAULT_EXAMPLES) -> None:
         self.subject = subject
         self.fixed = [*fixed_cases(subject), *template_probes(subject.contract, subject.analysis)]
-        each = examples // _SEEDS
+        each, seed = examples // _SEEDS, seed + _FAR
         cases = chain(
             self.fixed,
-            generated_cases(subject, each, seed + 1),
-            *(islice(random_cases(subject, seed + n), each) for n in range(2, _SEEDS + 1)),
+            cases_for(subject, subject, 2 * each, seed),
+            *(islice(random_cases(subject, seed + n), each) for n in range(2, _SEEDS)),
         )
         unique = {case.key: case for case in cases}.values()
         # A witness that the contract accepts says more, so those come first.
