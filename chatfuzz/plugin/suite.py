@@ -36,8 +36,9 @@ class Suite:
 
     def expect(self, roots: Iterable[Path]) -> None:
         """Name the projects that are known before collection, which xdist's controller never does."""
-        if self._wanted and [self._families(root) for root in roots]:
-            self._check_names()
+        for root in roots if self._wanted else ():
+            self._families(root)
+        self._check_names()
 
     def collect(self, module: pytest.Module, root: Path, value: object) -> list[pytest.Item] | None:
         """A property, or a tuple of them, gives an item for each family. `built_in` brings the gates."""
@@ -45,13 +46,14 @@ class Suite:
         if type(value) is type(built_in) and vars(value).get("__name__") == built_in.__name__:
             return [item for name in GATES for item in self._items(GateItem, module, root, name)]
         values = value if isinstance(value, tuple | list) and value else [value]
-        if not all(isinstance(one, Property) for one in values):
+        properties = [one for one in values if isinstance(one, Property)]
+        if len(properties) < len(values):
             return None
         if isinstance(value, Property) and value in built_in():
             return []  # It was imported to build on, and has its items elsewhere.
         return [
             item
-            for prop in values
+            for prop in properties
             for item in self._items(PropertyItem, module, root, prop.name, _line(prop, module))
         ]
 
@@ -110,7 +112,7 @@ class Suite:
     def _check_names(self) -> None:
         known = sorted({name for members in self._members.values() for name in members})
         folders = {f.name for root in self._members for f in family_folders(Project(root).families_dir)}
-        for name in self._wanted:
+        for name in self._wanted if self._members else ():
             if name not in known:
                 cause = f"there is no family {quoted(name)}."
                 if name in folders:
@@ -119,8 +121,7 @@ class Suite:
                 raise pytest.UsageError(visible(f"--family: {cause}{hint} Families: {', '.join(known)}."))
 
     def pytest_collection_modifyitems(self) -> None:
-        if self._members:
-            self._check_names()
+        self._check_names()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(

@@ -1,6 +1,6 @@
 """The files that make a user's repository a chatfuzz project.
 
-None of them configures pytest: the plugin collects `properties/` and `regressions/` beside `families/` by itself.
+None configures pytest: the plugin collects `properties/` and `regressions/` beside `families/` by itself.
 """
 
 from __future__ import annotations

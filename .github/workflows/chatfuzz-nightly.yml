@@ -1,0 +1,81 @@
+name: chatfuzz nightly
+
+on:
+  schedule:
+    - cron: "23 1 * * *"
+  workflow_dispatch:
+    inputs:
+      time:
+        description: How long each shard runs, such as 20m or 1h30m. GitHub ends a job after 6h.
+        default: 2h
+
+permissions:
+  contents: read
+
+jobs:
+  fuzz:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install chatfuzz
+        run: |
+          pip install .
+      - name: Fuzz
+        env:
+          HF_TOKEN: ${{ secrets.HF_TOKEN }} # Only gated and private repositories need it.
+          TIME: ${{ inputs.time || '2h' }}
+          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+        # With exec, the signal of a cancelled run reaches chatfuzz, which then writes its reports.
+        run: >-
+          exec chatfuzz fuzz --time "$TIME" --seed "$GITHUB_RUN_ID" --shard "$SHARD" --jobs "$(nproc)"
+          --json shard/report.json --html shard/report.html
+      - name: Gather the findings, which outlive a killed run
+        if: ${{ always() }}
+        run: |
+          mkdir -p shard .chatfuzz/findings
+          cp -r .chatfuzz/findings shard/
+      - uses: actions/upload-artifact@v4
+        if: ${{ always() }}
+        with:
+          name: chatfuzz-shard-${{ matrix.shard }}
+          path: shard/
+
+  merge:
+    needs: fuzz
+    if: ${{ always() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install chatfuzz
+        run: |
+          pip install .
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: chatfuzz-shard-*
+          path: shards/
+      - name: Merge the findings by id
+        run: |
+          chatfuzz promote --from shards/
+          mkdir -p .chatfuzz/findings
+          cp -r .chatfuzz/findings merged
+      # After `gh run download --name chatfuzz-findings --dir DIR`: chatfuzz promote --from DIR
+      - uses: actions/upload-artifact@v4
+        with:
+          name: chatfuzz-findings
+          path: merged/
+          if-no-files-found: ignore

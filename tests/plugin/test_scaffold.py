@@ -1,0 +1,62 @@
+"""The files that a user's repository gets, and the workflows."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from chatfuzz.storage.scaffold import REQUIREMENTS, requirement, workflow_files, write_scaffold
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_nothing_is_overwritten(tmp_path):
+    written = write_scaffold(tmp_path, workflows=True)
+    assert set(written) == {path for path in tmp_path.rglob("*") if path.is_file()}
+    for path in written[1:]:
+        path.write_text("mine")
+    written[0].unlink()
+    assert write_scaffold(tmp_path, workflows=True) == written[:1]
+    assert {path.read_text() for path in written[1:]} == {"mine"}
+
+
+def test_workflows_are_written_only_on_request(tmp_path):
+    write_scaffold(tmp_path, workflows=False)
+    assert {path.name for path in tmp_path.iterdir()} == {"properties", "regressions"}
+
+
+def test_the_checkout_has_the_scaffolds_files_and_needs_no_more():
+    assert write_scaffold(CHECKOUT) == []
+    for name, text in workflow_files("pip install .").items():
+        assert (CHECKOUT / name).read_text(encoding="utf-8") == text
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://git.example/cf.git", "chatfuzz @ git+https://git.example/cf.git@abc"),
+        ("https://me:secret@git.example/cf.git?key=secret", "chatfuzz @ git+https://git.example/cf.git@abc"),
+        ("ssh://git@git.example/cf.git", "chatfuzz @ git+ssh://git@git.example/cf.git@abc"),
+        ("file:///home/me/chatfuzz", None),
+    ],
+)
+def test_chatfuzz_is_installed_from_where_it_came_without_credentials(url, expected):
+    assert requirement(json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}})) == expected
+
+
+def test_chatfuzz_is_never_asked_for_by_its_bare_name(tmp_path):
+    lines = [line for path in write_scaffold(tmp_path, True) for line in path.read_text().splitlines()]
+    assert {line.strip() for line in lines if "pip install" in line} == {f"pip install -r {REQUIREMENTS}"}
+    asked = (tmp_path / REQUIREMENTS).read_text().splitlines()
+    assert all(" @ " in line for line in asked if line.startswith("chatfuzz"))
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
+def test_actionlint_accepts_our_workflows_and_a_users(tmp_path):
+    write_scaffold(tmp_path, workflows=True)
+    workflows = [path for root in (CHECKOUT, tmp_path) for path in root.glob(".github/workflows/*.yml")]
+    assert len(workflows) >= 4
+    done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
