@@ -124,7 +124,9 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
         if first.message == second.message or not {first.kind, second.kind} <= MESSAGE_KINDS:
             continue
         glue = located.glue[gap]
-        if not glue:
+        # Text that stands after its call's results is out of order, which is the cause to report.
+        displaced = second.message > first.message + 1 and calls_of(located.case.messages[first.message])
+        if not glue and not displaced:
             message = (
                 f"The messages at index {first.message} and {second.message} are joined with nothing between."
             )

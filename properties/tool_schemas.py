@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import function_of
-from chatfuzz.data.fields import SCHEMA_KINDS
+from chatfuzz.data.fields import SCHEMA_KINDS, with_function
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.properties.damage import damage_in
+from chatfuzz.rendering.layout import lost_fields
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.schemas import read_schema
 
+_SCALAR_TYPE = re.compile(r'"(string|integer|number|boolean)"')
+_PYTHON_TYPES = re.compile(r"\['(string|integer|number|boolean|null)'", re.IGNORECASE)
 _WORDS = {
     "tool_description": "description of a tool",
     "parameter": "parameter",
@@ -89,6 +93,37 @@ def schemas_read_back(rendering: Rendering, contract: Contract) -> Iterator[Viol
                 ("altered", "differ from those given") if found else ("malformed", "are not valid JSON")
             )
             yield Violation("schema", damage, f"The tool's parameters, as the prompt has them, {verb}.")
+
+
+@invariant()
+def schema_types_survive(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The model is not told a parameter's type, or is told in Python's words, and guesses at its arguments."""
+    _need_tools(rendering)
+    require(contract.tools.schemas != "json", "schemas are written as JSON, and read back whole")
+    located, tools = rendering.frame, rendering.located.case.tools or []
+    function = function_of(tools[0])
+    properties = (function.get("parameters") or {}).get("properties")
+    need(
+        len(tools) == 1 and isinstance(properties, dict) and len(properties) == 1, "it has several parameters"
+    )
+    need(not any(kind in SCHEMA_KINDS for kind in lost_fields(rendering)), "a part of the schema is lost")
+    given = json.dumps(properties)
+    if _PYTHON_TYPES.search(located.text) and "'type': " not in located.text:
+        yield Violation("type", "python_repr", "A list of types is written as Python prints it.")
+    elif (
+        rendering.features.isdisjoint({"enum", "schema_extra"})
+        and (other := _SCALAR_TYPE.sub(_other_type, given)) != given
+    ):
+        changed = {**function, "parameters": {**function["parameters"], "properties": json.loads(other)}}
+        variant = rendering.variant(located.case.replace(tools=[with_function(tools[0], changed)]))
+        if variant.outcome == located.text:
+            yield Violation(
+                "type", "lost", "The parameter's type is not in the prompt: another gives the same."
+            )
+
+
+def _other_type(match: re.Match[str]) -> str:
+    return '"string"' if match[0] == '"boolean"' else '"boolean"'
 
 
 @invariant(severity="warning", once=True)

@@ -175,7 +175,10 @@ def _shapes(write: Write, contract: Contract) -> Iterator[Case]:
     for reshape in (wire.as_parts, wire.as_two_parts):
         for role in ("system", "user", "assistant"):
             yield wire.reshaped(plain, reshape, role)
-    yield from (wire.reshaped(plain, reshape) for reshape in (wire.null_calls, wire.reasoning_alias))
+    yield from (
+        wire.reshaped(plain, reshape)
+        for reshape in (wire.null_calls, wire.null_reasoning, wire.reasoning_alias)
+    )
     yield write("user", tools=[])
     yield from (
         write(outline) for outline in ("user assistant:", "user assistant user:", "system: user assistant")

@@ -114,7 +114,7 @@ def _tools(write: Write) -> Iterator[Case]:
     yield from _each(write, _TOOLS)
     yield write("tools user call result", "closed")
     yield write("tools user call result assistant", "prefill")
-    for reshape in (wire.null_content, wire.string_arguments):
+    for reshape in (wire.null_content, wire.string_arguments, wire.unnamed_result):
         yield wire.reshaped(write("tools user call result"), reshape)
     yield with_content(write("tools user call result"), 2, "")
 

@@ -69,8 +69,7 @@ NODES: tuple[dict[str, Json], ...] = (
         "nullable": True,
     },
     {"anyOf": [{"type": "string"}, {"type": "null"}]},
-    {"anyOf": [{"type": "string", "enum": ["E1", "E2"]}, {"type": "integer"}]},
-    {"oneOf": [{"type": "string", "enum": ["E1"]}, {"type": "integer", "default": 1}], "default": 1},
+    {"oneOf": [{"type": "string"}, {"type": "integer", "default": 1}], "default": 1},
     {},
 )
 

@@ -44,6 +44,16 @@ def null_calls(message: Message) -> Message:
     return {"tool_calls": None, **message} if message["role"] == "assistant" else message
 
 
+def null_reasoning(message: Message) -> Message:
+    plain = message["role"] == "assistant" and reasoning_field_of(message) is None
+    return dict.fromkeys(REASONING_FIELDS[:2]) | message if plain else message
+
+
+def unnamed_result(message: Message) -> Message:
+    """The OpenAI form: a result names its call by id alone."""
+    return {key: value for key, value in message.items() if key != "name"}
+
+
 def string_arguments(message: Message) -> Message:
     if not message.get("tool_calls"):
         return message
@@ -70,6 +80,8 @@ RESHAPES: tuple[Reshape, ...] = (
     null_calls,
     as_two_parts,
     reasoning_alias,
+    null_reasoning,
+    unnamed_result,
 )
 
 

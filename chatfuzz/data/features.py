@@ -168,6 +168,8 @@ def _history(messages: list[Message], texts: list[str]) -> Iterator[str]:
                 yield "reasoning"
                 if not reasoning.strip():
                     yield "empty"
+            elif name in message:
+                yield "null_content"
         if calls:
             rounds += 1
             yield "calls"

@@ -113,6 +113,8 @@ def _message(message: Message) -> Iterator[Message]:
     for name in REASONING_FIELDS:
         if isinstance(message.get(name), str) and not message[name].strip():
             yield {**message, name: "T1"}
+    if role == "tool" and not message.get("name"):
+        yield {**message, "name": "f1"}
     if role == "developer":
         yield {**message, "role": "system"}
 

@@ -37,7 +37,11 @@ def _reason(prober: Prober) -> str | None:
     if history is None:
         return None
     shown = [anchor.message for anchor in history.anchors]
-    if len(set(shown)) <= 2 and not {0, 2, 4} <= set(shown) and len(shown) <= 2:
+    closed = prober.see("user assistant")
+    # A chat template that loses history still writes a single exchange as turns, with nothing after them.
+    exchange = closed and len(closed.anchors) == 2 and _words("".join(closed.glue[1:])) <= 3
+    marked = closed and exchange and markers(closed.glue[1]) and markers(history.glue[-1])
+    if len(shown) <= 2 and not marked:
         return "it shows at most one exchange of a conversation"
     asked, answered = before(history, "assistant", 1), before(history, "user", 2)
     if asked is not None and asked == answered and not re.search("user|assistant|human|model", asked, re.I):
@@ -49,7 +53,6 @@ def _reason(prober: Prober) -> str | None:
     ):
         return "it joins the user's messages and shows no answers"
     ending, inner = history.glue[-1], "".join(history.glue[1:-1])
-    closed = prober.see("user assistant")
     instructs = (
         min(_words(ending), _words(closed.glue[-1] if closed else ending)) > _PROSE > _words(asked or "")
     )

@@ -48,6 +48,27 @@ def infer_turns(prober: Prober) -> None:
     user = Turn(open=user_open, close=user_close)
     prober.learn("turns", user=user, assistant=Turn(open=header, close=answer_close, other_closes=others))
     _instructions(prober, user, answer_close)
+    _common_closer(prober)
+
+
+def _common_closer(prober: Prober) -> None:
+    """Of three turns that open alike, two with one closer show that the third lacks it."""
+    turns = {
+        role: turn
+        for role in ("system", "user", "assistant")
+        if (turn := getattr(prober.contract.turns, role))
+    }
+    starts = {"".join(markers(turn.open)[:1]) for turn in turns.values()}
+    closers = [turn.close for turn in turns.values() if turn.close]
+    if (
+        len(turns) == 3
+        and len(starts) == 1
+        and "" not in starts
+        and len(closers) == 2 == closers.count(closers[0])
+    ):
+        prober.learn(
+            "turns", **{role: turn.model_copy(update={"close": closers[0]}) for role, turn in turns.items()}
+        )
 
 
 def _outer(opener: str, following: str) -> str:

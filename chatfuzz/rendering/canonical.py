@@ -6,7 +6,15 @@ import json
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.schema import Shape
-from chatfuzz.data.case import Case, Json, Message, arguments_of, function_of, reasoning_field_of
+from chatfuzz.data.case import (
+    REASONING_FIELDS,
+    Case,
+    Json,
+    Message,
+    arguments_of,
+    function_of,
+    reasoning_field_of,
+)
 from chatfuzz.data.fields import with_function
 
 
@@ -89,4 +97,5 @@ def _reasoning(message: Message, contract: Contract) -> tuple[Shape, Message] | 
         return None
     if given := reasoning_field_of(message):
         return "reasoning_alias", {**_without(message, given), wanted: message[given]}
-    return ("null", _without(message, wanted)) if wanted in message else None
+    nulls = [name for name in REASONING_FIELDS if name in message]
+    return ("null", {key: value for key, value in message.items() if key not in nulls}) if nulls else None

@@ -51,7 +51,11 @@ def test_another_format_is_not_recognised():
     [
         ("'<|im_start|>assistant\\n' }}", "'<|im_start|>assistant ' }}", "turns_open_and_close"),
         ("loop.index0 > ns.last_query_index", "true", "reasoning_kept_as_declared"),
-        ("'\\n' + content + '<|im_end|>' + '\\n'", "'\\n' + content|trim + '<|im_end|>' + '\\n'", "text_intact"),
+        (
+            "'\\n' + content + '<|im_end|>' + '\\n'",
+            "'\\n' + content|trim + '<|im_end|>' + '\\n'",
+            "text_intact",
+        ),
         ("enable_thinking is false", "enable_thinking is true", "thinking_switch_works"),
     ],
 )
