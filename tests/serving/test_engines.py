@@ -25,7 +25,7 @@ def under_minijinja(tmp_path, content, **options):
 
 
 def vendor():
-    pytest.importorskip("mistral_common")
+    pytest.importorskip("mistral_common.tokens.tokenizers.mistral")
     return (
         f"mistral-common:{vocabularies.shipped('mistral-common', 'mistral_common/data/tokenizer.model.v1')}"
     )
