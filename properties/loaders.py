@@ -6,32 +6,27 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.fields import MESSAGE_KINDS
-from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
+from chatfuzz.properties.base import Violation, invariant, need, need_tokenizer, require
 from chatfuzz.rendering.rendering import Rendering
 
 
-@invariant(every=8)
+@invariant(every=2)
 def loaders_agree(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """Servers load different files of one repository, so the model gets other IDs than it was trained on."""
     need_tokenizer(rendering)
     reference = rendering.subject.reference
     encoders = rendering.subject.bundle.encoders
     require(encoders, "the source has one form of its vocabulary")
-    for field in rendering.twin.fields:
-        if field.kind not in MESSAGE_KINDS:
-            continue
-        # SentencePiece knows nothing of added tokens, and loaders may differ on a space at the very start.
-        text = field.text.strip()[:2000]
-        ids = reference.encode(text)
-        if not reference.control_tokens.keys().isdisjoint(ids):
-            continue
-        for name, encode in encoders.items():
-            if (other := encode(text)) != ids:
-                message = f"For {text[:60]!r}, AutoTokenizer gives {ids[:20]} and {name} gives {other[:20]}."
-                kind = "raw_json" if name.endswith(".json") else "sentencepiece"
-                yield Violation(
-                    "ids", kind, message, actual=ids, expected=other, labels=("AutoTokenizer", name)
-                )
+    texts = [field.text.strip() for field in rendering.twin.fields if field.kind in MESSAGE_KINDS]
+    # Loaders may differ on a space at the very start, and SentencePiece knows nothing of added tokens.
+    text = max(texts, key=len, default="")[:2000]
+    ids = reference.encode(text)
+    need(text and reference.control_tokens.keys().isdisjoint(ids), "the case has no plain text")
+    for name, encode in encoders.items():
+        if (other := encode(text)) != ids:
+            message = f"For {text[:60]!r}, AutoTokenizer gives {ids[:20]} and {name} gives {other[:20]}."
+            kind = "raw_json" if name.endswith(".json") else "sentencepiece"
+            yield Violation("ids", kind, message, actual=ids, expected=other, labels=("AutoTokenizer", name))
 
 
 @invariant(once=True)

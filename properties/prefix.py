@@ -51,6 +51,7 @@ def ids_are_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Viola
     need_tokenizer(rendering)
     earlier = _earlier(rendering)
     need(rendering.text.startswith(earlier.text), "the text is no prefix")
+    need("empty" not in rendering.features, "a message is blank")
     if rendering.ids[: len(earlier.ids)] != earlier.ids:
         message = "The earlier prompt is a prefix of this one as text, but not as IDs."
         yield Violation(

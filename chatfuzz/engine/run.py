@@ -88,6 +88,8 @@ class Run:
     def _absent(self, regression: Regression, count: _Count | None) -> str | None:
         if count is None:
             return f"there is no property {regression.property}"
+        if unmet := regression.unmet():
+            return f"it needs {unmet}"
         subject = self.subject
         paths = {"adapter": subject.adapter, "parser": subject.parser}
         if regression.path != "reference" and not paths.get(

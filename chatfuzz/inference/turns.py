@@ -59,7 +59,7 @@ def _common_closer(prober: Prober) -> None:
         if (turn := getattr(prober.contract.turns, role))
     }
     starts = {"".join(markers(turn.open)[:1]) for turn in turns.values()}
-    closers = [turn.close for turn in turns.values() if turn.close]
+    closers = [turn.close.strip() for turn in turns.values() if turn.close]
     if (
         len(turns) == 3
         and len(starts) == 1

@@ -118,18 +118,12 @@ class _Scan:
         self.result.spans.append(self.current)
 
     def open(self, role: str, start: int, end: int) -> None:
-        span = self.current
-        opener = self.located.text[start:end]
+        span, text = self.current, self.located.text
+        again = span is not None and span.marked and text[span.start : start].strip() == text[start:end]
+        if again and not self.has_blank():
+            self.flaw(role, "opened_twice", start, None)
+            return
         if (
-            span
-            and span.role == role
-            and span.marked
-            and self.located.text[span.start : start].strip() == opener
-        ):
-            if self.closers.get(role) or not self.has_blank():
-                self.flaw(role, "opened_twice", start, None)
-                return
-        elif (
             span
             and not (span.role == role == "tool")
             and not (span.role == "assistant" and self.resumes(role))

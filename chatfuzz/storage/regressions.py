@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, Literal
 
+from packaging.specifiers import SpecifierSet
 from pydantic import Field, field_validator
 
 from chatfuzz.data.errors import StorageError
@@ -24,6 +26,8 @@ class Regression(Stored):
     reason: str
     resolution: str | None = None
     """The reason given when an open one was marked as fixed."""
+    only_with: dict[str, str] = Field(default_factory=dict)
+    """For a library's own defect: the versions that have it, such as `{"transformers": ">=5"}`."""
     property: str
     severity: Severity
     field: str = ""
@@ -40,6 +44,21 @@ class Regression(Stored):
         if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
             raise ValueError('"messages" must be a list of objects')
         return case
+
+    @field_validator("only_with")
+    @classmethod
+    def _has_specifiers(cls, versions: dict[str, str]) -> dict[str, str]:
+        for specifier in versions.values():
+            SpecifierSet(specifier)
+        return versions
+
+    def unmet(self) -> str | None:
+        """The first of `only_with` that the installed libraries do not meet."""
+        for library, specifier in self.only_with.items():
+            installed = next((found.version for found in distributions(name=library)), None)
+            if installed is None or not SpecifierSet(specifier).contains(installed, prereleases=True):
+                return f"{library}{specifier}"
+        return None
 
     @classmethod
     def of(cls, finding: Finding, family: str, status: Status, reason: str) -> Regression:
