@@ -9,10 +9,10 @@ from __future__ import annotations
 import math
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from chatfuzz.coverage.tracker import Tracker
 from chatfuzz.data.case import Case
@@ -20,11 +20,12 @@ from chatfuzz.data.errors import ChatfuzzError, StorageError
 from chatfuzz.data.results import Finding, Report, TargetResult
 from chatfuzz.engine.check import Job, Session, opened, result_of
 from chatfuzz.engine.run import Run, run
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES, custom_cases, random_cases
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, custom_cases, literals_of, random_cases
 from chatfuzz.loading.workers import Lost, map_isolated
 from chatfuzz.storage.findings import finding_path, waiting
 from chatfuzz.storage.merging import merge_reports
 from chatfuzz.storage.regressions import Regression
+from chatfuzz.strategies.sweeps import sweeps
 
 ROUND = 300
 """The random cases of one seed."""
@@ -135,7 +136,10 @@ class Campaign:
                 result = _merged(result, session.complete(checked))
                 if not budget.rounds:
                     return _Step(result, last=True)
-                step = _Fuzzer(session, result.findings).round(budget.seed, math.inf)
+                # The bounded check may have had no room for all the sweeps, which no seed changes.
+                subject = session.target.subject
+                swept = sweeps(subject.contract, subject.analysis, literals_of(subject))
+                step = _Fuzzer(session, result.findings).round(budget.seed, math.inf, swept)
                 return _Step(_merged(result, step.result), step.last)
         except ChatfuzzError as error:
             return _Step(account.job.failure(str(error)), last=True)
@@ -204,14 +208,16 @@ class _Fuzzer:
         for finding in found:
             _replay(self._run, session, finding)
 
-    def round(self, seed: int, deadline: float) -> _Step:
+    def round(self, seed: int, deadline: float, more: Iterable[Case] = ()) -> _Step:
         session, whole = self._session, self._run
         whole.seed = seed
         # Costly properties see every nth case of a run. In a run of its own, a seed gives them the same.
         part = Run(session.target, self._properties)
         part.collector, part.tracker = whole.collector, self._tracker
-        cases = takewhile(lambda _: not whole.stopped and time.monotonic() < deadline, self._cases(seed))
-        part.feed_all(cases, thinning=1)
+        cases = chain(self._cases(seed), more)
+        part.feed_all(
+            takewhile(lambda _: not whole.stopped and time.monotonic() < deadline, cases), thinning=1
+        )
 
         result = session.complete(part.result(), gate=False)
         result.capabilities = {}

@@ -42,7 +42,7 @@ class FamilyItem(pytest.Item):
         super().__init__(**options)
         self.member = member
         self._line = line
-        if self.config.pluginmanager.hasplugin("xdist"):
+        if hasattr(self.config.option, "dist"):  # Without xdist the mark is unknown.
             self.add_marker(pytest.mark.xdist_group(f"chatfuzz-{member.job.name}"))
 
     def setup(self) -> None:

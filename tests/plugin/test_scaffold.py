@@ -1,13 +1,19 @@
 """The files that a user's repository gets, and the workflows."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
+from chatfuzz.storage.findings import import_findings
+from chatfuzz.storage.project import Project
 from chatfuzz.storage.scaffold import REQUIREMENTS, requirement, workflow_files, write_scaffold
+from tests.plugin.support import DOUBLED, SOUND, Home, execute
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -60,3 +66,27 @@ def test_actionlint_accepts_our_workflows_and_a_users(tmp_path):
     assert len(workflows) >= 4
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_workflows_commands_carry_a_finding_from_the_shards_to_the_morning(tmp_path):
+    def run(workflow, job, folder, **variables):
+        """The statuses of a job's steps after the installation."""
+        text = (folder / ".github" / "workflows" / workflow).read_text()
+        scripts = [step["run"] for step in yaml.safe_load(text)["jobs"][job]["steps"] if "run" in step]
+        variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        return [execute(["bash", "-ec", script], folder, **variables).returncode for script in scripts[1:]]
+
+    home = Home(tmp_path / "repository", "alpha")
+    write_scaffold(home.root, workflows=True)
+    home.edit("alpha", SOUND, DOUBLED)
+    gate, shard, merge = (shutil.copytree(home.root, tmp_path / name) for name in ("gate", "shard", "merge"))
+
+    assert run("chatfuzz.yml", "gate", gate) == [1]
+    assert import_findings(Project(tmp_path / "desk"), [gate / "chatfuzz-report"])
+
+    assert run("chatfuzz-nightly.yml", "fuzz", shard, TIME="0s", SHARD="2/4", GITHUB_RUN_ID="70") == [1, 0]
+    shutil.copytree(shard / "shard", merge / "shards" / "chatfuzz-shard-2")
+    assert run("chatfuzz-nightly.yml", "merge", merge) == [0]
+    merged = {entry.finding.id: entry.finding for entry in import_findings(home.project, [merge / "merged"])}
+    assert set(merged) == {path.stem for path in shard.glob(".chatfuzz/findings/alpha/*.json")}
+    assert any(finding.field == "user" and finding.seed == 71 for finding in merged.values())
