@@ -66,7 +66,7 @@ ORDER: tuple[str, ...] = (
     *("unanswered_call", "assistant_first", "system_only", "developer"),
     *("repeated", "empty", *_TEXT, "switch", "option", "extra_key"),
     *("parts", "string_arguments", "null_content", "absent_content", "empty_calls"),
-    *("many_tools", "many_calls", "long_history", "long_text", "unknown_role", "conflicting_modes"),
+    *("many_tools", "many_calls", "long_history", "long_text", "large", "unknown_role", "conflicting_modes"),
 )
 _RANK = {name: rank for rank, name in enumerate(ORDER)}
 _MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name", *REASONING_FIELDS})

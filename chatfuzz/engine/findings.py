@@ -21,7 +21,7 @@ from chatfuzz.storage.regressions import Regression
 # Damage that names its cause. Any input that shows it shows the same fault, so the reducer may swap inputs.
 _NAMED = (
     *("unescaped", "escaped", "escaped_twice", "ascii_escaped", "html_escaped", "python_repr"),
-    *("retyped", "trimmed", "malformed", "laid_out", "raw_json", "sentencepiece"),
+    *("retyped", "trimmed", "malformed", "laid_out", "raw_json", "sentencepiece", "tokenized differently"),
 )
 
 
@@ -107,6 +107,10 @@ class Collector:
         if violation is None:  # It comes and goes, as with a template that draws at random.
             violation = Violation(*signature[1:3], "This fails only some of the time.", path=signature.path)
         features = reduction.features
+        if signature.path != "reference" and not features.isdisjoint(_LARGE):
+            features = frozenset(
+                {"large"}
+            )  # A serving path's limit is passed as well by one size as by another.
         name = finding_id(signature, features)
         if name in self.findings:
             return reduction.sufficient, self.findings[name]
@@ -174,6 +178,7 @@ class Collector:
 
 _CAUSES = ("turns_open_and_close", "answer_is_opened", "transcript_is_closed")
 _GARBLED = ("altered", "truncated", "normalised", "ascii_escaped", "html_escaped")
+_LARGE = ("long_text", "long_history", "many_tools", "many_calls")
 _UNEVEN = ("consecutive_user", "consecutive_assistant", "assistant_first", "late_system")
 
 

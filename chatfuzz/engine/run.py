@@ -19,6 +19,7 @@ from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import Property, Unsupported
 from chatfuzz.properties.catalogue import built_in
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
+from chatfuzz.serving.prefetch import prefetched
 from chatfuzz.storage.regressions import Regression
 from chatfuzz.strategies.custom import CaseStrategy
 
@@ -99,7 +100,7 @@ class Run:
         return count.reason if count.unsupported and subject.bundle.tokenizer is None else None
 
     def feed_all(self, cases: Iterable[Case], thinning: int = 0) -> None:
-        for case in cases:
+        for case in prefetched(cases, self.subject):
             if self.stopped:
                 return
             self.feed(case, thinning)
