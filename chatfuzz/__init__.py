@@ -1,1 +1,61 @@
-"""Property-based fuzzing for LLM chat templates, tokenizers and serving adapters."""
+"""Property-based fuzzing for LLM chat templates, tokenizers and serving adapters.
+
+Each name is imported on first use: a gateway that only validates requests never loads transformers.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from chatfuzz.contracts.contract import Contract
+    from chatfuzz.contracts.family import Family, load_family
+    from chatfuzz.data.case import Case
+    from chatfuzz.data.errors import ChatfuzzError, Refusal
+    from chatfuzz.data.results import Finding, TargetResult
+    from chatfuzz.engine.library import check
+    from chatfuzz.properties.base import Violation, invariant, need, require
+    from chatfuzz.rendering.rendering import Rendering
+    from chatfuzz.strategies.custom import case_strategy
+
+__all__ = [
+    "Case",
+    "ChatfuzzError",
+    "Contract",
+    "Family",
+    "Finding",
+    "Refusal",
+    "Rendering",
+    "TargetResult",
+    "Violation",
+    "case_strategy",
+    "check",
+    "invariant",
+    "load_family",
+    "need",
+    "require",
+]
+
+_HOMES = {
+    "contracts.contract": ("Contract",),
+    "contracts.family": ("Family", "load_family"),
+    "data.case": ("Case",),
+    "data.errors": ("ChatfuzzError", "Refusal"),
+    "data.results": ("Finding", "TargetResult"),
+    "engine.library": ("check",),
+    "properties.base": ("Violation", "invariant", "need", "require"),
+    "rendering.rendering": ("Rendering",),
+    "strategies.custom": ("case_strategy",),
+}
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

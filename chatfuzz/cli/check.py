@@ -39,6 +39,7 @@ def run(arguments: Namespace) -> int:
     from chatfuzz.storage.lock import library_versions
     from chatfuzz.storage.project import Project
 
+    options.protect_inputs(arguments)
     planned = plan(Project.find(), arguments.sources, arguments.family, options.overrides_of(arguments))
     jobs = [job for job in planned if isinstance(job, Job)]
     try:

@@ -8,6 +8,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from chatfuzz.data.errors import ChatfuzzError
+
 if TYPE_CHECKING:
     from chatfuzz.engine.target import Overrides
 
@@ -83,6 +85,25 @@ def overrides_of(arguments: Namespace) -> Overrides:
 
     given = vars(arguments)
     return Overrides(**{field.name: given[field.name] for field in fields(Overrides) if field.name in given})
+
+
+def protect_inputs(arguments: Namespace) -> None:
+    """Refuse a report that would be written over a file which the same command reads."""
+    given = vars(arguments)
+    inputs = [*given.get("sources", ()), *map(given.get, ("source", "case", "template", "tokenizer"))]
+    for path in filter(None, map(given.get, ("json", "junit", "html"))):
+        if path.is_file() and any(
+            os.path.realpath(name) == os.path.realpath(path) for name in inputs if name
+        ):
+            raise ChatfuzzError(
+                f"{path}: is an input too, and would be overwritten. Name another file to write."
+            )
+
+
+def reason(text: str) -> str:
+    if not text.strip():
+        raise ArgumentTypeError("a reason cannot be empty")
+    return text
 
 
 def count(text: str) -> int:

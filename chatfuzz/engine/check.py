@@ -17,6 +17,7 @@ from chatfuzz.engine.incidents import Incidents, examine
 from chatfuzz.engine.run import run
 from chatfuzz.engine.stream import DEFAULT_EXAMPLES
 from chatfuzz.engine.target import Overrides, Target, open_target
+from chatfuzz.engine.vetting import stopped
 from chatfuzz.loading.workers import Lost
 from chatfuzz.properties.rendering import template_renders
 from chatfuzz.serving.specs import public_spec
@@ -28,7 +29,7 @@ from chatfuzz.storage.regressions import read_regressions, regression_path
 
 @dataclass(frozen=True)
 class Job:
-    """What to check. With no source it is the family's own model, with its lock, snapshots and regressions."""
+    """What to check. With no source, the family's own model, with its lock, snapshots and regressions."""
 
     project: Project
     source: str | None = None
@@ -135,8 +136,12 @@ def check(
     try:
         with opened(job) as session:
 
-            def keep(finding: Finding, replace: bool = True) -> None:
-                session.save(finding, replace=replace)
+            def keep(finding: Finding, fails: bool = True) -> None:
+                if incidents is not None and not fails:
+                    # A case that does not fail would be of no use as a fixture.
+                    finding.reproduce = job.command("--case", str(incidents.path), "--keep-text")
+                else:
+                    session.save(finding, replace=not (incidents and incidents.saved))
                 found.append(finding)
                 if on_finding is not None:
                     on_finding(finding)
@@ -158,17 +163,12 @@ def check(
 
 
 def result_of(job: Job, outcome: TargetResult | Lost, *, private: bool = False) -> TargetResult:
-    """What `map_isolated` gave for a job, as its result. An exception's words may quote a `private` case."""
+    """What `map_isolated` gave for a job, as its result. `private`: it checked a user's own requests."""
     if not isinstance(outcome, Lost):
         return outcome
     if outcome.kind in ("stuck", "memory"):
         return job.failure(None).model_copy(update={"findings": [_runaway(job, outcome)]})
-    cause = outcome.message
-    if outcome.kind == "raised":
-        places = [line.strip() for line in outcome.traceback.splitlines() if line.startswith('  File "')]
-        cause = f"{cause.partition(':')[0]} (--keep-text shows its message)" if private else cause
-        cause += "".join(f" at {place}" for place in places[-1:])
-    return job.failure(f"{job.name}: the check stopped: {cause}.")
+    return job.failure(stopped(job.name, outcome, private=private))
 
 
 def _runaway(job: Job, lost: Lost) -> Finding:

@@ -31,7 +31,7 @@ class Extensions(NamedTuple):
 
 
 def load_extensions(project: Project) -> Extensions:
-    """Import `properties/*.py` and `strategies/*.py`. A folder without families is no project: none is run."""
+    """Import `properties/*.py` and `strategies/*.py`. A folder with no family is no project."""
     properties = {prop.name: prop for prop in built_in()}
     strategies: dict[str, CaseStrategy] = {}
     for module in _modules(project) if family_folders(project.families_dir) else ():

@@ -41,12 +41,11 @@ def examine(
     incidents: Incidents,
     keep: Callable[[Finding, bool], object],
 ) -> TargetResult:
-    """`keep` gets each finding once it is fit to be seen, and whether it may replace a saved one."""
+    """`keep` gets each finding once it is fit to be seen, and whether its case then still fails."""
     censor = Censor(target.subject, properties) if incidents.private else None
 
     def found(finding: Finding) -> None:
-        still_fails = censor is None or censor.clean(finding)
-        keep(finding, still_fails and not incidents.saved)
+        keep(finding, censor is None or censor.clean(finding))
 
     run = Run(target, properties, found)
     run.collector.given = True

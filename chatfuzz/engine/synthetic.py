@@ -38,10 +38,8 @@ _STRUCTURE = frozenset(
     }
 )
 # One character for each Unicode category, or else for its major class.
-_STAND_INS = {
-    **{"Lu": "Ә", "Lo": "字", "L": "ә", "M": "\u0301", "N": "٠", "P": "…", "S": "€", "Z": "\u00a0"},
-    **{"Cc": "\x85", "Cf": "\u200d", "C": "\ue000"},
-}
+_STAND_INS = {"Lu": "Ә", "Lo": "字", "L": "ә", "M": "\u0301", "N": "٠", "P": "…", "S": "€", "Z": "\u00a0"}
+_STAND_INS |= {"Cc": "\x85", "Cf": "\u200d", "C": "\ue000"}
 
 
 def _stand_in(character: str) -> str:
@@ -109,7 +107,7 @@ class Synthesiser:
         return with_(chosen)
 
     def _options(self, atom: Atom, number: int) -> list[Atom]:
-        """What may stand for a text or a number: a placeholder, its shape, then what tells more but no secret."""
+        """What may stand for a text or number: a placeholder, its shape, then what else is no secret."""
         if not isinstance(atom, str):
             if atom in (0, 1):
                 return []
