@@ -81,7 +81,7 @@ def interfaces(options: Options) -> Iterator[Row]:
     }
     base = None
     for label, command in commands.items():
-        runs = [usage(*command, cwd=ROOT, allowed=(0, 1) if base else (0,)) for _ in range(options.repeats)]
+        runs = [usage(*command, cwd=ROOT) for _ in range(options.repeats)]
         used = min(runs, key=lambda run: run.cpu)
         base = base or used.cpu
         yield Row(f"{label}, the family {FAMILY}", f"{_figures(used)}; {used.cpu / base:.2f}x the library")

@@ -82,7 +82,8 @@ class Twins:
                     yield Change("text", f"{region_of(field.kind)} {how}", detail, implies=names)
             elif region and all(_is_data(token, data) for token in gone + come):
                 # Schemas and arguments come in endless shapes, and each would make a change of its own.
-                kind = "syntax" if "".join(gone + come).strip() else "white space"
+                spaced = [*filter(str.strip, gone)] == [*filter(str.strip, come)]
+                kind = "white space" if spaced else "syntax"
                 yield Change("text", f"{region} {kind}", detail)
             elif max(len(gone), len(come)) <= _SHORT:
                 left, right = self._plain(old[max(0, start - 1) : start]), self._plain(old[end : end + 1])

@@ -96,14 +96,16 @@ class Comparison:
         if ours.ids is not None and theirs.ids is not None and self._decoder is None:
             return ours, theirs
         actual, text = self._read(theirs), self._read(ours)
-        if side.adapter is None and text != actual:
-            if shows_date(side.reference) and (served.adapter.remote or served.adapter.engine):
-                text = with_dates_of(actual, text, case, side.reference)
-            if side.bundle.tokenizer is None:
-                text = with_tokens_of(actual, text)
+        stand_ins = side.adapter is None and side.bundle.tokenizer is None
+        text = with_tokens_of(actual, text) if stand_ins else text
         bos = side.bundle.special_tokens.get("bos_token", "")
         if any(s.adapter and s.adapter.text_only and s.adapter.omits_bos for s in (side, served)):
             text, actual = text.removeprefix(bos), actual.removeprefix(bos)
+        own_clock = served.adapter.remote or served.adapter.engine
+        if side.adapter is None and own_clock and text != actual and shows_date(side.reference):
+            text = with_dates_of(actual, text, case, side.reference)
+            # A date and a token are each found by the text before them, which may be the other.
+            text = with_tokens_of(actual, text) if stand_ins else text
         # IDs are compared by what they decode to, so that the tokenizer's own normalisation cancels out.
         if (ours.ids is None) != (theirs.ids is None) and self._decoder is not None:
             if ours.ids is None:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from chatfuzz.data.case import Case
+from chatfuzz.data.features import weight
 from chatfuzz.data.results import Finding, TargetResult
 from chatfuzz.diffing.cases import DEFAULT_EXAMPLES, cases_for
 from chatfuzz.diffing.comparison import Comparison
-from chatfuzz.diffing.differences import LEVELS, MOST_REDUCTIONS, Differences
+from chatfuzz.diffing.differences import MOST_REDUCTIONS, Differences
 from chatfuzz.diffing.sides import Side
 from chatfuzz.engine import stream
 from chatfuzz.engine.findings import Signature
@@ -67,10 +68,16 @@ def diff(
             f"{differences.unexplained:,} cases differ in further ways: "
             f"no more than {MOST_REDUCTIONS} cases are reduced."
         )
-    order = [f"same_{level}" for level in LEVELS]
-    result.findings = sorted(differences.found.values(), key=lambda finding: order.index(finding.property))
+    result.findings = sorted(differences.found.values(), key=_rank)
     result.cases, result.properties = differences.cases, differences.tallies()
     return result
+
+
+def _rank(difference: Finding) -> tuple[int, int]:
+    """Text, where a refusal counts too, then IDs, then calls; in each, the most ordinary request first."""
+    return {"same_ids": 1, "same_calls": 2}.get(difference.property, 0), weight(
+        frozenset(difference.features)
+    )
 
 
 def _feed(differences: Differences, cases: Iterable[Case]) -> None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.errors import SourceError
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES
+from chatfuzz.engine.run import Run
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, generated_cases
 from chatfuzz.engine.study import study
 from chatfuzz.engine.target import Target, target_of
 from chatfuzz.loading.workers import Lost, map_isolated
@@ -17,6 +19,8 @@ from chatfuzz.mutation.results import MutantResult, MutationResult, Status
 from chatfuzz.mutation.suite import Suite
 from chatfuzz.mutation.witnesses import FACTOR, Witnesses
 from chatfuzz.properties.base import Property
+from chatfuzz.properties.rendering import is_chat_template, template_renders
+from chatfuzz.rendering.subject import Subject
 from chatfuzz.strategies.custom import CaseStrategy
 
 DEFAULT_SAMPLE = 150
@@ -40,6 +44,7 @@ def mutate(
 
     The target's own adapter, engines and parser take no part: they would notice any edit, as a lock does.
     """
+    _refuse_unfit(target)
     bundle, contract = target.subject.bundle, contract_of(target)
     suite = Suite(
         bundle,
@@ -50,8 +55,6 @@ def mutate(
         properties=properties,
         strategies=strategies,
     )
-    if fatal := next((f for f in suite.findings if f.damage in ("syntax", "runaway")), None):
-        raise SourceError(f"{target.source}: {fatal.message} Mend that before injecting more faults.")
     witnesses = Witnesses(target_of(bundle, contract).subject, seed, FACTOR * max(examples, DEFAULT_EXAMPLES))
     possible = mutants_of(bundle, selection, seed)
     chosen = possible[:sample]
@@ -70,6 +73,20 @@ def mutate(
         open_findings=[finding.id for finding in suite.findings],
         mutants=[_lost(m, r) if isinstance(r, Lost) else r for m, r in zip(chosen, results, strict=True)],
     )
+
+
+def _refuse_unfit(target: Target) -> None:
+    """Before studying it: a template that runs away would cost its time limit on thousands of cases."""
+
+    def unfit(subject: Subject) -> str | None:
+        trial = Run(target, [is_chat_template, template_renders])
+        trial.feed_all(chain(fixed_cases(subject), generated_cases(subject, DEFAULT_EXAMPLES, 0)))
+        return trial.stopped
+
+    [reason] = map_isolated(unfit, [target.subject])
+    if reason:
+        said = f"a trial run stopped ({reason.message})" if isinstance(reason, Lost) else reason
+        raise SourceError(f"{target.source}: {said}, so it has no mutants. See `chatfuzz check`.")
 
 
 def contract_of(target: Target) -> Contract:

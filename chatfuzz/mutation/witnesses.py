@@ -44,9 +44,12 @@ class Witnesses:
             *(islice(random_cases(subject, seed + n), each) for n in range(2, _SEEDS)),
         )
         unique = {case.key: case for case in cases}.values()
-        # A witness that the contract accepts says more, so those come first.
-        ordered = sorted(unique, key=lambda case: subject.contract.refusal(case) is not None)
-        self.pool = [(case, _text(subject.reference.render(case))) for case in ordered]
+        rendered = [(case, _text(subject.reference.render(case))) for case in unique]
+        self.pool = sorted(rendered, key=lambda entry: self._rank(*entry))
+
+    def _rank(self, case: Case, text: str | None) -> tuple[bool, bool]:
+        """A witness says more if the contract accepts it, and if the original has a prompt for it."""
+        return self.subject.contract.refusal(case) is not None, text is None
 
     def compiles(self, mutant: Mutant) -> bool:
         if isinstance(mutant, AdapterFault):
@@ -61,11 +64,11 @@ class Witnesses:
 
     def reduced(self, mutant: Mutant, case: Case) -> Witness:
         pair, contract = _Pair(self.subject, mutant), self.subject.contract
-        accepted = contract.refusal(case) is None
+        rank = self._rank(case, _text(self.subject.prompt(case)))
 
         def fails(candidate: Case) -> bool:
-            allowed = not accepted or contract.refusal(candidate) is None
-            return allowed and pair.differ(candidate, _text(self.subject.prompt(candidate)))
+            text = _text(self.subject.prompt(candidate))
+            return self._rank(candidate, text) <= rank and pair.differ(candidate, text)
 
         case = reduce(case, fails, contract, retype=True).case
         before, after = pair.outcomes(case, _text(self.subject.prompt(case)))
