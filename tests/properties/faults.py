@@ -1070,3 +1070,17 @@ contract_catches(
         CHATML.edit("{%- if documents -%}", "{%- if documents and not tools -%}"),
     ),
 )
+catches(
+    "schemas_in_order",
+    ("tools reversed", "tool reordered", CHATML.edit("for tool in tools", "for tool in tools | reverse")),
+    ("documents reversed", "document reordered", CHATML.edit("in documents", "in documents | reverse")),
+)
+catches(
+    "schema_types_survive",
+    ("no type", "type lost", sound.PROSE_SCHEMAS.edit("child['type'] | default('any') | tojson", "'value'")),
+    (
+        "type list as a repr",
+        "type python_repr",
+        sound.PROSE_SCHEMAS.edit("('any') | tojson", "('any') | string"),
+    ),
+)

@@ -127,6 +127,7 @@ FORMATS = {
 
 PASSES = {
     "refusals_enforced": INST,
+    "schema_types_survive": PROSE_SCHEMAS,
     "bos_as_declared": INST,
     "eos_as_declared": INST,
     "prompt_is_a_prefix": INST,
