@@ -38,6 +38,8 @@ class Violation:
     expected: str | list[int] | None = None
     labels: tuple[str, str] = ("actual", "expected")
     path: str = "reference"
+    site: object = None
+    """Tells causes apart within one run, as a template's line does. It is no part of the id."""
     echo: bool = False
     """It counts only if no other error needs the same features: another property names the cause better."""
 

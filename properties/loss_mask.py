@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.data.case import calls_of
+from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import Violation, invariant, need
 from chatfuzz.rendering.batching import trained_text
@@ -30,7 +30,12 @@ def loss_mask_covers_answers(rendering: Rendering, contract: Contract) -> Iterat
     runs = trained_text(reference, located.case, located.text)
     need(not isinstance(runs, Failure), "the mask could not be made")
     assert not isinstance(runs, Failure)
-    messages, closers = located.case.messages, closers_of(contract.turns.assistant)
+    closers = closers_of(contract.turns.assistant)
+    header = contract.turns.assistant.open.strip() if contract.turns.assistant else ""
+    if header and any(header in run.partition("zq0")[0] for run in runs if "zq0" in run):
+        yield Violation(
+            "mask", "too_wide", f"The mask covers the header {header!r}, which the prompt supplies."
+        )
     missing = False
     for gap, anchor in enumerate(located.anchors, 1):
         name = marker(anchor.number)
@@ -42,7 +47,7 @@ def loss_mask_covers_answers(rendering: Rendering, contract: Contract) -> Iterat
             missing = True
             message = f"The mask leaves out the {anchor.kind} text at index {anchor.message}."
             yield Violation("mask", "too_narrow", message, at=anchor.message, twin_char=anchor.start)
-        elif covered and anchor.kind == "assistant" and not calls_of(messages[anchor.message]):
+        elif covered and (anchor.kind == "assistant" or anchor.kind in CALL_KINDS):
             # The terminator may be marked by a block of its own, so look in all that follows.
             rest = "".join(runs).partition(name)[2].partition("zq0")[0]
             if contains_any(located.glue[gap], closers) and not contains_any(rest, closers):

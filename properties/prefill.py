@@ -20,11 +20,13 @@ def prefill_stays_open(rendering: Rendering, contract: Contract) -> Iterator[Vio
     case, twin = rendering.case, rendering.twin
     last = len(case.messages) - 1
     if isinstance(rendering.outcome, Failure):
-        need(rendering.outcome.kind == "rejected" and not twin.switched and not twin.inline, "it was refused")
+        need(rendering.outcome.kind == "rejected" and not twin.switched, "it was refused")
+        # A finished block may be dropped, and then transformers cannot find the text to continue.
+        need(
+            not twin.inline or contract.reasoning.close not in text_of(case.messages[last]), "it was refused"
+        )
         closed = rendering.variant(case.in_mode("closed"))
-        own = [
-            n for n, field in enumerate(twin.fields) if field.message == last and field.kind == "assistant"
-        ]
+        own = [n for n, field in enumerate(twin.fields) if field.message == last]
         if not own or own[-1] not in closed.located.shown or closed.alignment.damage:
             raise NotApplicable("the text itself is lost or changed, which other properties report")
         message = f"The message cannot be continued: {rendering.outcome.message[:160]}"

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.build import conversation
 from chatfuzz.data.case import calls_of, text_of
 from chatfuzz.data.situations import reasoning_place
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.turns import structure_of
 from chatfuzz.rendering.twin import any_of
 
 
@@ -19,6 +21,7 @@ class _Block:
     start: int
     end: int | None = None
     reopened: bool = False
+    closed_again: bool = False
 
 
 def _blocks(located: Located) -> list[_Block]:
@@ -37,6 +40,9 @@ def _blocks(located: Located) -> list[_Block]:
         pending = blocks[-1] if blocks and blocks[-1].end is None else None
         if match[0] == reasoning.close and pending:
             pending.end = match.start()
+        elif match[0] == reasoning.close and blocks:
+            since = text[blocks[-1].end : match.start()]
+            blocks[-1].closed_again |= since.strip() == reasoning.close
         elif match[0] == reasoning.open and pending:
             pending.reopened = True
         elif match[0] == reasoning.open:
@@ -67,6 +73,9 @@ def reasoning_balanced(rendering: Rendering, contract: Contract) -> Iterator[Vio
             yield Violation("reasoning", "unclosed", message, at=anchor.message, twin_char=anchor.start)
             return
     for block in blocks:
+        if block.closed_again and not rendering.twin.inline:
+            message = f"{reasoning.close!r} is written twice for one block."
+            yield Violation("reasoning", "closed_twice", message, twin_char=block.end)
         if block.reopened and not rendering.twin.inline:
             message = f"{reasoning.open!r} is written twice for one block."
             yield Violation("reasoning", "opened_twice", message, twin_char=block.start)
@@ -124,18 +133,20 @@ def reasoning_kept_as_declared(rendering: Rendering, contract: Contract) -> Iter
     fields = [(n, field) for n, field in enumerate(rendering.twin.fields) if field.kind == "reasoning"]
     need(fields, "the case has no reasoning")
     located, messages = rendering.frame, rendering.case.messages
-    switched = rendering.case.chat_template_kwargs
+    options = rendering.case.chat_template_kwargs
+    # Retention is declared for the default. Turning thinking on may keep more, but never less.
+    other = options and options != {reasoning.switch: True}
     for number, field in fields:
         shown = located.shown.get(number, ())
         place = reasoning_place(messages, field.message)
         where = f"The reasoning at index {field.message} ({place.replace('_', ' ')})"
         if len(shown) > 1:
             yield Violation("reasoning", "duplicated", f"{where} is shown twice.", at=field.message)
-        elif switched or rendering.subject.inferred or not _is_probed(rendering, field.message):
+        elif other or rendering.subject.inferred or not _is_probed(rendering, field.message):
             continue
         elif not shown and place in reasoning.keep:
             yield Violation("reasoning", "lost", f"{where} is dropped, but declared kept.", at=field.message)
-        elif shown and place in reasoning.drop:
+        elif shown and place in reasoning.drop and not options:
             message = f"{where} is shown, but declared dropped."
             yield Violation("reasoning", "kept", message, at=field.message, twin_char=shown[0].start)
 
@@ -143,10 +154,13 @@ def reasoning_kept_as_declared(rendering: Rendering, contract: Contract) -> Iter
 def _is_probed(rendering: Rendering, index: int) -> bool:
     """Retention is declared for a field in a regular history that is not being asked for a second answer."""
     irregular = {"answer_after_assistant", "late_system", "consecutive_assistant", "assistant_first", "empty"}
-    irregular |= {"unanswered_call", "user_after_result", "text_beside_call"}
-    return rendering.contract.reasoning.field in rendering.case.messages[
-        index
-    ] and rendering.features.isdisjoint(irregular)
+    irregular |= {"unanswered_call", "user_after_result"}
+    contract = rendering.contract
+    if contract.tools.text_beside_call == "reasoning":
+        irregular.add("text_beside_call")
+    return contract.reasoning.field in rendering.case.messages[index] and rendering.features.isdisjoint(
+        irregular
+    )
 
 
 @invariant()
@@ -156,22 +170,31 @@ def thinking_switch_works(rendering: Rendering, contract: Contract) -> Iterator[
     require(reasoning.switch, "the family has no thinking switch")
     value = case.chat_template_kwargs.get(str(reasoning.switch))
     need(isinstance(value, bool), "the switch is not set")
-    need(case.mode == "answer" and case.messages[-1]["role"] == "user", "no answer to a user is asked for")
+    last = case.messages[-1]["role"]
+    opens = last == "user" or (last == "tool" and contract.generation.starts_after_result)
+    need(case.mode == "answer" and opens, "no new answer is opened")
     located = rendering.frame
+    spans = structure_of(located).spans
+    need(last == "user" or (spans and spans[-1].role == "assistant"), "no new answer is opened")
     other = case.replace(chat_template_kwargs={**case.chat_template_kwargs, reasoning.switch: not value})
     opposite = rendering.variant(other).located
     if opposite.text == located.text:
-        # Where the switch only chooses a default system prompt, the caller's own may replace it on purpose.
-        replaced = rendering.features & {"system", "developer", "tools", "documents"}
-        yield Violation(
-            "reasoning",
-            "switch_ignored",
-            f"{reasoning.switch} changes nothing.",
-            "warning" if replaced else None,
+        replaced = rendering.features & {"system", "developer", "tools", "documents", "results"}
+        sure = not replaced or (
+            _acts_on_the_answer(rendering) and (last == "user" or not rendering.subject.inferred)
         )
+        message = f"{reasoning.switch} changes nothing."
+        yield Violation("reasoning", "switch_ignored", message, None if sure else "warning")
     elif reasoning.open and reasoning.close and value:
         on, off = located.text.rstrip(), opposite.text.rstrip()
         if (on.endswith(reasoning.close) and not off.endswith(reasoning.close)) or (
             off.endswith(reasoning.open) and not on.endswith(reasoning.open)
         ):
             yield Violation("reasoning", "switch_inverted", f"{reasoning.switch} works the wrong way round.")
+
+
+def _acts_on_the_answer(rendering: Rendering) -> bool:
+    """Otherwise the switch chooses a default system prompt, which the caller's own may replace on purpose."""
+    switch = rendering.contract.reasoning.switch
+    cases = (conversation("user", chat_template_kwargs={switch: value}) for value in (True, False))
+    return len({rendering.variant(case).located.glue[-1] for case in cases}) > 1

@@ -38,7 +38,9 @@ def template_renders(rendering: Rendering, contract: Contract) -> Iterator[Viola
     elif failure.kind == "runaway":
         yield Violation("template", "runaway", f"The template runs away and was stopped. {said}")
     elif failure.kind == "crashed":
-        yield Violation("request", "crashed", f"The template crashes. {said}")
+        yield Violation(
+            "request", "crashed", f"The template crashes. {said}", site=(failure.line, failure.error)
+        )
     elif failure.kind == "refused":
         # Templates object to their own markers and switches in text, and that is their right.
         need(not rendering.subject.inferred and not rendering.canonical.twin.switched, "the template refuses")

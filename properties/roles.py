@@ -137,7 +137,7 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
         situation = _situation(first, second)
         applies = situation in rules.get(first.message if situation == "system" else second.message, {})
         rule = contract.roles.rule(situation) if situation and applies else None
-        if rule and rule.separator and rule.separator not in glue and not located.case.tools:
+        if rule and rule.separator and not _separates(rule.separator, glue) and not located.case.tools:
             message = f"The messages are merged with {glue!r}, not with the declared {rule.separator!r}."
             yield Violation(second.kind, "separator", message, at=second.message, twin_char=first.end)
         elif (
@@ -148,6 +148,10 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
         ):
             message = f"The {_name(second.kind)} shares a turn with the one before, but no merge is declared."
             yield Violation(second.kind, "merged", message, at=second.message, twin_char=first.end, echo=True)
+
+
+def _separates(separator: str, glue: str) -> bool:
+    return glue == separator if glue.isspace() else separator in glue
 
 
 def _situation(first: Anchor, second: Anchor) -> Situation | None:

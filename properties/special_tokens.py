@@ -9,7 +9,7 @@ from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.schema import Turn
 from chatfuzz.data.case import calls_of
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
-from chatfuzz.rendering.located import Located
+from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import Rendering
 
 
@@ -62,6 +62,10 @@ def eos_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Violat
                 yield violation
 
 
+def _is_input(anchor: Anchor) -> bool:
+    return anchor.message < 0 or anchor.kind in ("system", "user", "result")
+
+
 def _count(located: Located, gap: int, text: str, eos: str) -> Violation | None:
     rule, messages = located.contract.tokens.eos, located.case.messages
     before = located.anchors[gap - 1] if gap else None
@@ -72,9 +76,7 @@ def _count(located: Located, gap: int, text: str, eos: str) -> Violation | None:
         message = f"EOS {eos!r} is written twice in a row."
         return Violation("eos", "doubled", message, twin_char=start + text.find(eos), echo=True)
     same = before is not None and after is not None and before.message == after.message
-    if count and (
-        rule == "never" or (rule == "after_answer" and before and before.kind == "user" and not same)
-    ):
+    if count and (rule == "never" or (rule == "after_answer" and before and _is_input(before) and not same)):
         message = f"EOS {eos!r} stands where none is declared."
         return Violation("eos", "unexpected", message, twin_char=start + text.find(eos))
     finished = before and before.kind == "assistant" and not same and not calls_of(messages[before.message])

@@ -11,7 +11,7 @@ from chatfuzz.data.case import Json, arguments_of, calls_of
 from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.properties.damage import damage_in
-from chatfuzz.rendering.arguments import read_call
+from chatfuzz.rendering.arguments import call_is_json, read_call
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import structure_of
@@ -101,8 +101,11 @@ def _judge(located: Located, index: int, group: int, given: Json) -> Violation |
     for spelling, message in _SPELLINGS.items():
         if spelling in reading.spellings:
             return violation(spelling, message)
+    if reading.syntax == "json" and not call_is_json(located, index, group):
+        return violation("malformed", "The call begins as a JSON object, but is not valid JSON.")
     declared = located.contract.tools.syntax
-    if reading.syntax == "unknown":
+    plain = all(value and isinstance(value, str) for value in given.values())
+    if reading.syntax == "unknown" and (declared == "unknown" or not plain):
         text = located.text[start:end]
         for value in _scalars(given):
             if not re.search(

@@ -97,7 +97,7 @@ def schemas_read_back(rendering: Rendering, contract: Contract) -> Iterator[Viol
 
 @invariant()
 def schema_types_survive(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
-    """The model is not told a parameter's type, or is told in Python's words, and guesses at its arguments."""
+    """The model is not told a parameter's type, or only in Python's words, and guesses at arguments."""
     _need_tools(rendering)
     require(contract.tools.schemas != "json", "schemas are written as JSON, and read back whole")
     located, tools = rendering.frame, rendering.located.case.tools or []

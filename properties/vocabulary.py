@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
 from chatfuzz.rendering.rendering import Rendering
-from chatfuzz.rendering.turns import turns_of
+from chatfuzz.rendering.turns import closers_of, turns_of
+from chatfuzz.strategies.transitions import writer
 
 
 @invariant(once=True)
@@ -39,12 +40,22 @@ def terminator_stops_generation(rendering: Rendering, contract: Contract) -> Ite
     stops = subject.bundle.stop_ids
     require(stops, "the source states no stop tokens")
     assert stops is not None
-    closes = [turn.close, *turn.other_closes] if turn else []
-    controls = subject.reference.control_tokens
-    ends = [number for close in closes for number in subject.reference.encode(close) if number in controls]
-    require(ends, "the assistant's turn has no terminator token")
-    if stops.isdisjoint(ends):
-        message = (
-            f"The terminator {controls[ends[0]]!r} (ID {ends[0]}) is not among the stop IDs {sorted(stops)}."
-        )
-        yield Violation("terminator", "not_a_stop", message)
+    reference, closers = subject.reference, closers_of(turn)
+    controls = reference.control_tokens
+    require(
+        any(token in closer for token in controls.values() for closer in closers),
+        "there is no terminator token",
+    )
+    write = writer(contract)
+    for what, outline in (("an answer", "user assistant"), ("a call", "user call")):
+        ended = rendering.variant(write(outline))
+        if ended.refusal or not isinstance(ended.canonical.outcome, str):
+            continue
+        tail = ended.canonical.located.glue[-1]
+        ends = [n for closer in closers if closer in tail for n in reference.encode(closer) if n in controls]
+        if ends and stops.isdisjoint(ends):
+            message = (
+                f"{controls[ends[0]]!r} (ID {ends[0]}) ends {what}, but the stop IDs are {sorted(stops)}."
+            )
+            yield Violation("terminator", "not_a_stop", message)
+            return

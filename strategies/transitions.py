@@ -63,7 +63,13 @@ def matrix(contract: Contract) -> list[Case]:
     cases += _tools(write) if contract.tools.supported else [write("tools user"), write("user call result")]
     cases += [write("result user"), write("user result"), write("user narrator user")]
     cases.append(write("user assistant", "prefill", add_generation_prompt=True))
-    return sorted(cases, key=lambda case: len(case.messages) + (case.tools is not None))
+    return sorted(cases, key=_size)
+
+
+def _size(case: Case) -> float:
+    """A fault is best shown on a request with a question, so a system message alone comes after one with it."""
+    asks = any(message["role"] == "user" for message in case.messages)
+    return len(case.messages) + (case.tools is not None) + (0 if asks else 1.5)
 
 
 def irregular_histories(contract: Contract) -> Iterator[Case]:
@@ -88,6 +94,7 @@ def _each(write: Write, outlines: str) -> Iterator[Case]:
 def _roles(write: Write) -> Iterator[Case]:
     yield from _each(write, _HISTORIES)
     yield write("user", "closed")
+    yield write("user system", "closed")
     yield write("user assistant user", "closed")
     yield write("user assistant", "answer")
     yield write("user assistant", "prefill")

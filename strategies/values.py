@@ -49,6 +49,7 @@ NODES: tuple[dict[str, Json], ...] = (
     {"type": "string", "nullable": True},
     {"type": "string", "format": "date", "title": "Day", "pattern": "^[0-9-]+$"},
     {"type": ["string", "null"]},
+    {"type": ["integer", "string"]},
     {"type": ["integer"]},
     {"type": "array"},
     *(

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import model_serializer, model_validator
+from pydantic import field_validator, model_serializer, model_validator
 
-from chatfuzz.contracts.table import Table
+from chatfuzz.contracts.table import Table, nearest
+from chatfuzz.data.features import ORDER
 from chatfuzz.data.situations import Place, Situation
 
 TextKind = Literal["system", "developer", "user", "assistant", "result", "reasoning"]
@@ -222,6 +223,16 @@ class Refusals(Table):
 
     features: list[list[str]] = []
     """Each entry lists the features of a case that together bring a refusal."""
+
+    @field_validator("features")
+    @classmethod
+    def _known(cls, entries: list[list[str]]) -> list[list[str]]:
+        for entry in entries:
+            if not entry:
+                raise ValueError("an entry with no features would refuse everything")
+            for name in sorted(set(entry).difference(ORDER)):
+                raise ValueError(f"unknown feature '{name}'; did you mean '{nearest(name, ORDER)}'?")
+        return entries
 
 
 class Seam(Table):

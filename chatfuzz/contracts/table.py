@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    return get_close_matches(word, known, n=1, cutoff=0)[0]
 
 
 class Table(BaseModel):
@@ -19,8 +24,9 @@ class Table(BaseModel):
     def _known_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
-                nearest = get_close_matches(key, cls.model_fields, n=1, cutoff=0)[0]
                 raise PydanticCustomError(
-                    "unknown_key", "unknown key; did you mean '{nearest}'?", {"key": key, "nearest": nearest}
+                    "unknown_key",
+                    "unknown key; did you mean '{nearest}'?",
+                    {"key": key, "nearest": nearest(key, cls.model_fields)},
                 )
         return values

@@ -8,6 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+import regex
+
 from chatfuzz.data.case import (
     REASONING_FIELDS,
     Case,
@@ -41,7 +43,7 @@ SCHEMA_WORDS = frozenset(
     ]
 )
 
-_TEXT = {
+_TEXT: dict[str, re.Pattern[str] | regex.Pattern[str]] = {
     "space": re.compile(r"\S \S"),
     "punctuation": re.compile(r"[!#$%()*+,./:;=?@\[\]^`{|}~-]"),
     "newline": re.compile(r"[\n\r]"),
@@ -49,7 +51,10 @@ _TEXT = {
     "edge_space": re.compile(r"\A\s|\s\Z"),
     "quote": re.compile(r'["\\]'),
     "markup": re.compile(r"[<>&']"),
-    "non_ascii": re.compile(r"[^\x00-\x7f]"),
+    "non_ascii": regex.compile(r"(?![\x00-\x7f])[\p{L}\p{N}]"),
+    "symbol": regex.compile(r"(?![\x00-\x7f])[\p{P}\p{S}]"),
+    "combining": regex.compile(r"\p{M}"),
+    "invisible": regex.compile(r"(?![\x00-\x7f])[\p{Z}\p{C}]"),
     "control": re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"),
 }
 

@@ -8,7 +8,7 @@ from itertools import chain, groupby, islice
 
 from chatfuzz.contracts.schema import Example
 from chatfuzz.data import build
-from chatfuzz.data.case import Case, Json, arguments_of, calls_of, function_of
+from chatfuzz.data.case import REASONING_FIELDS, Case, Json, arguments_of, calls_of, function_of
 from chatfuzz.data.fields import with_function
 from chatfuzz.engine.judge import violations
 from chatfuzz.engine.texts import with_placeholders
@@ -71,12 +71,23 @@ def _short(case: Case, subject: Subject) -> Case:
 
 def _is_sound(rendering: Rendering) -> bool:
     """A defect must not be recorded as the right wording. One that every such case has says nothing here."""
+    if _depends_on_the_library(rendering):
+        return False
     if isinstance(rendering.outcome, Failure):
         return rendering.outcome.kind == "refused"
     if rendering.refusal is not None or not rendering.features.isdisjoint({"option", "extra_key"}):
         return True
     plain = plain_counterpart(rendering)
     return all(len(violations(prop, rendering)) <= len(violations(prop, plain)) for prop in _OWN_FAULTS)
+
+
+def _depends_on_the_library(rendering: Rendering) -> bool:
+    """transformers 4 and 5 hand these to a template differently, and a contract must hold under both."""
+    case = rendering.case
+    nulls = any(value is None for message in case.messages for value in message.values())
+    unread = {*REASONING_FIELDS} - {rendering.contract.reasoning.field}
+    aliases = any(not unread.isdisjoint(message) for message in case.messages)
+    return nulls or aliases or isinstance(case.continue_final_message, str)
 
 
 def _has_effect(rendering: Rendering) -> bool:

@@ -51,7 +51,7 @@ class Collector:
         self.findings: dict[str, Finding] = {}
         self.given = False
         """The cases are a user's own requests, not generated ones."""
-        self._causes: dict[tuple[Signature, bool], list[tuple[frozenset[str], Finding | None]]] = {}
+        self._causes: dict[tuple[Signature, bool, object], list[tuple[frozenset[str], Finding | None]]] = {}
         self._reductions: Counter[Signature] = Counter()
         self._seen: Counter[Signature] = Counter()
 
@@ -59,7 +59,7 @@ class Collector:
         """A case that has all the features that are known to bring the same damage is not reduced again."""
         last = -1 if "system_only" in rendering.features else len(rendering.case.messages) - 1
         counted = set()
-        for key in dict.fromkeys((Signature.of(prop.name, v), v.at == last) for v in found):
+        for key in dict.fromkeys((Signature.of(prop.name, v), v.at == last, v.site) for v in found):
             signature = key[0]
             self._seen[signature] += 1
             causes = self._causes.setdefault(key, [])
@@ -69,7 +69,7 @@ class Collector:
                 if self._reductions[signature] > 16 + self._seen[signature] // 50:
                     continue
                 self._reductions[signature] += 1
-                cause = self._investigate(prop, signature, rendering.case)
+                cause = self._investigate(prop, signature, rendering.case, key[2])
                 causes.append(cause)
             if cause[1] is not None and cause[1].id not in counted:
                 counted.add(cause[1].id)
@@ -85,23 +85,26 @@ class Collector:
         features = frozenset(regression.features)
         finding = self._record(regression.id, prop, violation, rendering, features)
         at_end = violation.at == len(rendering.case.messages) - 1
-        self._causes.setdefault((signature, at_end), []).append((rendering.features, finding))
+        self._causes.setdefault((signature, at_end, violation.site), []).append((rendering.features, finding))
         return True
 
     def _violation(self, prop: Property, signature: Signature, rendering: Rendering) -> Violation | None:
         return next((v for v in violations(prop, rendering) if Signature.of(prop.name, v) == signature), None)
 
     def _investigate(
-        self, prop: Property, signature: Signature, case: Case
+        self, prop: Property, signature: Signature, case: Case, site: object
     ) -> tuple[frozenset[str], Finding | None]:
         subject = self.subject
 
         def fails(candidate: Case) -> bool:
-            return self._violation(prop, signature, subject.render(candidate)) is not None
+            found = violations(prop, subject.render(candidate))
+            return any(Signature.of(prop.name, v) == signature and v.site == site for v in found)
 
         if signature.field == "template" and signature.damage in ("syntax", "runaway"):
             return frozenset(), self._unreduced(prop, signature, case)
-        reduction = reduce(case, fails, subject.contract, retype=signature.damage in _NAMED)
+        reduction = reduce(
+            case, fails, subject.contract, retype=signature.damage in _NAMED or site is not None
+        )
         rendering = subject.render(reduction.case)
         violation = self._violation(prop, signature, rendering)
         if violation is None:  # It comes and goes, as with a template that draws at random.
@@ -177,7 +180,7 @@ class Collector:
 
 
 _CAUSES = ("turns_open_and_close", "answer_is_opened", "transcript_is_closed")
-_GARBLED = ("altered", "truncated", "normalised", "ascii_escaped", "html_escaped")
+_GARBLED = ("altered", "truncated", "normalised", "ascii_escaped", "html_escaped", "mutated")
 _LARGE = ("long_text", "long_history", "many_tools", "many_calls")
 _UNEVEN = ("consecutive_user", "consecutive_assistant", "assistant_first", "late_system")
 

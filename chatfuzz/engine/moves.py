@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
+from chatfuzz.contracts.schema import Reasoning
 from chatfuzz.data import build
 from chatfuzz.data.case import (
     REASONING_FIELDS,
@@ -23,12 +24,12 @@ _STRING = {"type": "string", "description": "P1"}
 _VALUES = ("V1", 1, 1.0, True, None)
 
 
-def moves(case: Case, *, retype: bool) -> Iterator[Case]:
+def moves(case: Case, reasoning: Reasoning, *, retype: bool) -> Iterator[Case]:
     """With `retype`, a value may also be swapped for one of another type."""
     yield from deletions(case)
     yield from _request(case)
     for index, message in enumerate(case.messages):
-        for simpler in _message(message):
+        for simpler in (*_message(message), *_in_field(message, reasoning)):
             yield _with(case, index, simpler)
         yield from _calls(case, index, retype)
     for number, tool in enumerate(case.tools or ()):
@@ -85,6 +86,8 @@ def _request(case: Case) -> Iterator[Case]:
             yield case.replace(documents=_put(case.documents or [], number, _without(document, key)))
     for name in case.chat_template_kwargs:
         yield case.replace(chat_template_kwargs=_without(case.chat_template_kwargs, name))
+        if case.chat_template_kwargs[name] is False:
+            yield case.replace(chat_template_kwargs={**case.chat_template_kwargs, name: True})
     yield _natural(case)
     if case.continue_final_message:
         yield case.in_mode("prefill")
@@ -117,6 +120,17 @@ def _message(message: Message) -> Iterator[Message]:
         yield {**message, "name": "f1"}
     if role == "developer":
         yield {**message, "role": "system"}
+
+
+def _in_field(message: Message, reasoning: Reasoning) -> Iterator[Message]:
+    """Inline reasoning, moved to the field for it."""
+    thought, closed, answer = text_of(message).partition(reasoning.close or "\0")
+    if reasoning.field and closed and message["role"] == "assistant":
+        yield {
+            **message,
+            "content": answer.strip() or "A1",
+            reasoning.field: thought.removeprefix(reasoning.open).strip() or "T1",
+        }
 
 
 def _calls(case: Case, index: int, retype: bool) -> Iterator[Case]:
@@ -192,7 +206,7 @@ def _node(node: dict[str, Json], top: bool = False) -> Iterator[dict[str, Json]]
             yield {**node, "description": "P1"}
         yield {**node, "type": "string"}
     yield from (_without(node, key) for key in node if not (top and key == "type"))
-    for key in ("enum", "anyOf", "oneOf", "type"):
+    for key in ("enum", "anyOf", "oneOf"):
         if isinstance(node.get(key), list):
             yield from ({**node, key: fewer} for fewer in _shorter(node[key]) if fewer)
     if isinstance(items := node.get("items"), dict):

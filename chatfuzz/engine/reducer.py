@@ -12,6 +12,7 @@ from chatfuzz.engine.moves import deletions, moves
 from chatfuzz.engine.texts import simplify_texts
 
 MOST_ATTEMPTS = 4000
+_BEYOND_ASCII = frozenset({"symbol", "combining", "invisible"})
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class _Reducer:
         self.test = fails
         self.switches = contract.signs
         self.ids = contract.tools.call_id
+        self.reasoning = contract.reasoning
         self.retype = retype
         self.features = features_of(case, self.switches)
         self.verdicts: dict[int, bool] = {}
@@ -68,7 +70,8 @@ class _Reducer:
         while self.case.key not in seen:
             seen.add(self.case.key)
             while any(
-                self.attempt(move, trade, smaller=True) for move in moves(self.case, retype=self.retype)
+                self.attempt(move, trade, smaller=True)
+                for move in moves(self.case, self.reasoning, retype=self.retype)
             ):
                 pass
             simplify_texts(
@@ -81,7 +84,9 @@ class _Reducer:
         if self.verdicts.get(hash(case.key)) is False:
             return False
         features = features_of(case, self.switches)
-        if not (weight(features) <= weight(self.features) if trade else features <= self.features):
+        # A letter stands for every other kind of character beyond ASCII, where it fails as well.
+        allowed = self.features | {"non_ascii"} if self.features & _BEYOND_ASCII else self.features
+        if not (trade or features <= allowed) or weight(features) > weight(self.features):
             return False
         if (
             smaller

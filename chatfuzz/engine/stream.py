@@ -27,9 +27,9 @@ DEFAULT_EXAMPLES = 600
 _PER_PLAN = 10
 _PLANS = 64
 
-# Booleans and a seed of an odd size: Hypothesis mixes constants from imported modules into other draws,
-# which would make the stream depend on what else is loaded.
-_PLAN = st.tuples(st.builds(Plan, *[st.booleans()] * 6, st.none()), st.binary(min_size=13, max_size=13))
+# Booleans alone: Hypothesis mixes constants from imported modules into other kinds of draw, which would make
+# the stream depend on what else is loaded.
+_PLAN = st.builds(Plan, *[st.booleans()] * 6, st.none())
 
 
 def fixed_cases(subject: Subject) -> Iterator[Case]:
@@ -60,8 +60,8 @@ def random_cases(subject: Subject, seed: int) -> Iterator[Case]:
     """Without end. Hypothesis draws a plan, and each plan is written out several times."""
     literals = literals_of(subject)
     for batch in count():
-        for number, (plan, entropy) in enumerate(draw(_PLAN, _PLANS, f"{seed}/{batch}")):
-            random = Random(f"{seed}/{batch}/{number}".encode() + entropy)
+        for number, plan in enumerate(draw(_PLAN, _PLANS, f"{seed}/{batch}")):
+            random = Random(f"{seed}/{batch}/{number}")
             for _ in range(_PER_PLAN):
                 yield make_case(random, subject.contract, plan, literals)
 

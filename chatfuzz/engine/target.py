@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.family import FILE, Family
 from chatfuzz.data.errors import ContractError
 from chatfuzz.inference.infer import infer
+from chatfuzz.loading.analysis import analyse
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.reference import Reference
 from chatfuzz.loading.sources import load
@@ -108,7 +108,9 @@ def _beside(family: Family, location: str) -> str:
 
 def _check_reasoning_field(family: Family, bundle: Bundle) -> None:
     name = family.contract.reasoning.field
-    if name and not any(re.search(rf"\b{name}\b", template) for template in bundle.templates.values()):
+    analysis = analyse(*bundle.templates.values())
+    # A template that does not compile reads nothing, and has a finding of its own.
+    if name and analysis.keys and name not in analysis.keys.keys() | analysis.compared:
         raise ContractError(
             f"{family.folder / FILE}: reasoning.field: the template of {bundle.source} never reads {name!r}. "
             "Name the key that it does read, or use a contract without reasoning."

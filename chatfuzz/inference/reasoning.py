@@ -56,8 +56,8 @@ def _is_kept(prober: Prober, outline: str, index: int) -> bool | None:
 
 def _infer_switch(prober: Prober) -> None:
     def works(name: str) -> bool:
-        on, off = (prober.see("user", chat_template_kwargs={name: value}) for value in (True, False))
-        return on is not None and off is not None and on.text != off.text
+        seen = [prober.see("user", chat_template_kwargs=given) for given in ({name: True}, {name: False}, {})]
+        return None not in seen and len({located.text for located in seen if located}) > 1
 
     names = [name for name in prober.subject.analysis.variables if is_thinking_switch(name) and works(name)]
     if names:

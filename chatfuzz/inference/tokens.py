@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from typing import Literal
 
+from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.inference.prober import Prober, after
 from chatfuzz.rendering.turns import turns_of
 
@@ -24,11 +25,21 @@ def infer_tokens(prober: Prober) -> None:
     if eos:
         history = prober.see("user assistant user")
         asked, answered = after(history, "user") or "", after(history, "assistant") or ""
-        if eos in answered and eos not in asked:
+        if eos in answered and eos not in asked and not _follows_others(prober, eos):
             prober.learn("tokens", eos="after_answer")
     prober.learn("generation", date=subject.reference.reads_clock)
     if subject.bundle.tokenizer is not None:
         _infer_vocabulary(prober, "".join(texts))
+
+
+def _follows_others(prober: Prober, eos: str) -> bool:
+    """Whether the format also ends instructions, schemas or results with EOS."""
+    outlines = ["system user", *["tools user call result"] * prober.contract.tools.supported]
+    return any(
+        eos in glue and anchor.kind not in CALL_KINDS | {"user"}
+        for located in filter(None, map(prober.see, outlines))
+        for anchor, glue in zip(located.anchors, located.glue[1:], strict=True)
+    )
 
 
 def _bos_rule(bos: str, also_eos: bool, texts: list[str]) -> str:

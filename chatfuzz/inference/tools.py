@@ -34,7 +34,7 @@ def infer_tools(prober: Prober) -> None:
         given = function_of(listed.case.tools[0])["parameters"]
         if (read_schema(listed, 0) or {}).get("parameters") == given:
             prober.learn("tools", schemas="json")
-    if prober.refuses(prober.write("tools user call+call result result")) and prober.see(_ROUND):
+    if prober.refuses(prober.write("tools user call+call")) and prober.see("tools user call"):
         prober.learn("tools", parallel=False)
     _infer_ids(prober)
 
@@ -102,7 +102,7 @@ def infer_tool_turn(prober: Prober) -> None:
         opener = lead[len(shared_start(call_end.glue[-1], lead)) :] if call_end else lead
         opener = opener if markers(opener) else "".join(markers(lead)[-1:])
         opener = opener[opener.index(markers(opener)[0]) :] if markers(opener) else ""
-    opener = re.split(r"""[{"']|\[[{\s]|\[$|\b\d""", opener.lstrip())[0]
+    opener = re.split(r"""[{("']|\[[{\s]|\[$|\b\d""", opener.lstrip())[0]
     if header and header in opener:
         opener = opener.partition(header)[0]
     like_user = bool(opener.strip()) and atoms(opener)[:1] == atoms(turns.user.open)[:1]

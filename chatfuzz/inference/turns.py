@@ -143,7 +143,9 @@ def _after_answer(gaps: _Gaps) -> tuple[str, str]:
         if rest.strip() and opener.strip() and (first[0] not in opener or (shared and markers(rest))):
             candidates = first
     close, rest = _split_after(answered, candidates[-1]) if candidates else ("", answered)
-    rest = shared_end(rest, gaps.answered_again)
+    # What varies from turn to turn, such as a round's number, is left out. A marker that goes missing is not.
+    steady = shared_end(rest, gaps.answered_again)
+    rest = steady if re.search(r"\w", steady) else rest
     opener = shared_end(gaps.start, rest)
     return close, (opener if re.search(r"\w", opener) or not markers(rest) else rest).lstrip()
 

@@ -118,6 +118,13 @@ class Reference:
         added = self._host.added_tokens_decoder
         return {number: token.content for number, token in added.items() if token.content.strip()}
 
+    @cached_property
+    def continues_fields(self) -> bool:
+        """transformers 4 takes a field's name for true, and silently continues `content` instead."""
+        from transformers import __version__
+
+        return not __version__.startswith("4.")
+
     def _arguments(self, case: Case) -> dict[str, Any]:
         return {
             **self._tokens,

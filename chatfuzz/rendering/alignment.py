@@ -71,6 +71,10 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
         ):
             position += len(value) + len(after)
             continue
+        stop = source.kind.endswith("description") and value.endswith(".") and after.startswith(".")
+        if stop and text.startswith(value[:-1] + after, position):
+            position += len(value) - 1 + len(after)  # The template adds a full stop only where there is none.
+            continue
         styles = _styles(source.kind, quote, located.glue[index], contract)
         spellings = _spellings(source, styles, quote, contract)
         wanted = next(spellings)

@@ -20,6 +20,7 @@ _QUOTE = r"""<[^<>\s]*>|\\?["'`]"""
 _STRING = re.compile(rf"\s*(?P<quote>{_QUOTE})(?P<text>[^\s<>\"'`\\]*)(?P=quote)|\s*(?P<bare>{_KEY})")
 _SCALAR = re.compile(r"\s*(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null|True|False|None)(?![\w.])")
 _PUNCTUATION = re.compile(r"\s*([\[\]{},:=])")
+_OPENING = re.compile(r'\{\s*"\w+"\s*:\s*"\Z')
 _CONSTANTS = {"True": True, "False": False, "None": None}
 _XML_VALUE = re.compile(r"\s*(?:<!\[CDATA\[(?P<data>.*?)\]\]>|(?P<plain>[^<]*))\s*<", re.DOTALL)
 
@@ -169,3 +170,13 @@ def read_call(located: Located, index: int, group: int) -> tuple[Reading, int, i
     following = bisect_right(located.anchors, last, key=lambda anchor: anchor.start)
     end = located.anchors[following].start if following < len(located.anchors) else len(located.text)
     return read_arguments(located.text, {key: starts[key] for key in given}), min(starts.values()), end
+
+
+def call_is_json(located: Located, index: int, group: int) -> bool:
+    """False only for a call that opens a JSON object with its name or id, and then breaks it."""
+    head = next((a for a in located.call_heads if (a.message, a.group) == (index, group)), None)
+    opening = head and _OPENING.search(located.text, max(0, head.start - 60), head.start)
+    try:
+        return not opening or bool(json.JSONDecoder().raw_decode(located.text, opening.start()))
+    except ValueError:
+        return False

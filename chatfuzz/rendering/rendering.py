@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from chatfuzz.contracts.schema import Shape
-from chatfuzz.data.case import Case
+from chatfuzz.data.case import REASONING_FIELDS, Case
 from chatfuzz.data.errors import Refusal
 from chatfuzz.data.features import features_of
 from chatfuzz.loading.reference import Failure
@@ -52,6 +52,11 @@ class Rendering:
     @once
     def refusal(self) -> Refusal | None:
         """Why the contract does not accept the case."""
+        if (
+            self.case.continue_final_message in REASONING_FIELDS
+            and not self.subject.reference.continues_fields
+        ):
+            return Refusal(len(self.case.messages) - 1, "library", "this transformers only continues content")
         return self.contract.refusal(self.case)
 
     @once

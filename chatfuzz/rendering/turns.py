@@ -56,6 +56,11 @@ def structure_of(located: Located) -> Structure:
     return cast(Structure, located.memo["structure"])
 
 
+def _has_text(span: Span) -> bool:
+    """A call's name or id may be no more than a label on a result."""
+    return any(anchor.message >= 0 and anchor.kind not in ("call_name", "call_id") for anchor in span.anchors)
+
+
 class _Scan:
     def __init__(self, located: Located) -> None:
         self.located = located
@@ -120,9 +125,12 @@ class _Scan:
     def open(self, role: str, start: int, end: int) -> None:
         span, text = self.current, self.located.text
         again = span is not None and span.marked and text[span.start : start].strip() == text[start:end]
-        if again and not self.has_blank():
-            self.flaw(role, "opened_twice", start, None)
-            return
+        if again:
+            if not self.has_blank():  # Otherwise the first opener may be a blank message's.
+                self.flaw(role, "opened_twice", start, None)
+                return
+            if self.closers.get(role):
+                return
         if (
             span
             and not (span.role == role == "tool")
@@ -178,13 +186,7 @@ class _Scan:
         if role in INSTRUCTIONS:
             self.instruction(role, anchor)
         elif turn is None:
-            header = self.turns["assistant"].open.strip() if "assistant" in self.turns else ""
-            if (
-                role == "tool"
-                and span
-                and span.role == "assistant"
-                and self.located.text[span.start : anchor.start].strip() == header
-            ):
+            if role == "tool" and span and span.role == "assistant" and self.is_bare(span, anchor):
                 self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
         elif not turn.open.strip() or self.headless(role, anchor):
             if span is None or span.role != role:
@@ -196,6 +198,11 @@ class _Scan:
             )  # A call may have a turn of its own kind after the answer's.
         elif span is None or span.role != self.openers[turn.open.strip()]:
             self.stray(role, anchor)
+
+    def is_bare(self, span: Span, result: Anchor) -> bool:
+        """Some formats put results in a turn of the assistant's, but inside a marker of their own."""
+        lead = self.located.text[span.start : result.start].removeprefix(self.turns["assistant"].open.strip())
+        return span.marked and not _has_text(span) and "<" not in lead and "[" not in lead
 
     def just_spoke(self, call: Anchor) -> bool:
         last = self.result.spans[-1] if self.result.spans else None
@@ -215,7 +222,7 @@ class _Scan:
 
     def stray(self, role: str, anchor: Anchor) -> None:
         span = self.current
-        if span is not None and span.marked and not any(a.message >= 0 for a in span.anchors):
+        if span is not None and span.marked and not _has_text(span):
             self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
             span.role = role
             return
@@ -232,6 +239,11 @@ class _Scan:
         own = self.turns.get("system")
         marked = own is not None and bool(own.open.strip())
         unknown = role == "developer" and span is None and role not in self.turns
+        late = any(m["role"] not in INSTRUCTIONS for m in self.messages[: anchor.message])
+        distinct = role == "developer" and role in self.openers.values() and policies == {"accept"}
+        if distinct and late and span and span.role == "system":
+            self.stray(role, anchor)
+            return
         if "convert" in policies or unknown or (span and span.role in INSTRUCTIONS):
             return
         if span and span.role == "assistant" and span.marked and self.closers.get("assistant"):

@@ -703,9 +703,12 @@ catches(
         "nested_schema lost",
         sound.PROSE_SCHEMAS.edit("('type', 'description')", "('type', 'description', 'properties')"),
     ),
+)
+catches(
+    "schema_types_survive",
     (
         "no anyOf or oneOf",
-        "nested_schema lost",
+        "type lost",
         sound.PROSE_SCHEMAS.edit("('type', 'description')", "('type', 'description', 'anyOf', 'oneOf')"),
     ),
 )
