@@ -57,7 +57,9 @@ def run(arguments: Namespace) -> int:
             return check(job, examples=arguments.examples, seed=arguments.seed, incidents=incidents)
 
         with progress(make_console(stderr=True), len(jobs)) as advance:
-            outcomes = map_isolated(work, jobs, arguments.jobs, lambda n, _: advance(status=jobs[n].name))
+            outcomes = map_isolated(
+                work, jobs, arguments.jobs, lambda n, _: advance(status=jobs[n].name[-32:])
+            )
         private = bool(incidents and incidents.private)
         results = [result_of(*pair, private=private) for pair in zip(jobs, outcomes, strict=True)]
 

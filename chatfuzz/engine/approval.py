@@ -49,7 +49,9 @@ def propose(job: Job) -> Proposal:
         vet(session.target)
         subject = session.target.subject
         cases = None if snapshot_names(folder) else specimens(subject)
-        pending = pending_changes(folder, subject.reference, subject.contract.serving, cases)
+        contract = subject.contract
+        keep = contract.source is None or contract.source.keep_template
+        pending = pending_changes(folder, subject.reference, contract.serving, cases, keep_template=keep)
         old = subject.contract.layout
         # A layout that comes through `extends` is another model's, and stands until this template changes.
         own = "layout" in tomllib.loads(files.as_on_unix(files.read_bytes(folder / FILE)).decode())

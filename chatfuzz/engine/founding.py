@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from chatfuzz.contracts.contract import Contract
@@ -26,6 +27,7 @@ from chatfuzz.engine.vetting import isolated, vet
 from chatfuzz.inference.recognition import recognise
 from chatfuzz.loading.hub import fetch
 from chatfuzz.loading.sources import is_hub_id
+from chatfuzz.serving.importing import names_function
 from chatfuzz.serving.specs import public_spec
 from chatfuzz.storage import files
 from chatfuzz.storage.findings import promote
@@ -66,11 +68,13 @@ def found(project: Project, name: str, source: str, base: Family | None, overrid
             write_snapshots(folder, target.subject.reference, cases)
             write_lock(folder, make_lock(target.subject.bundle, contract.serving))
             files.write_bytes(folder / FILE, text.encode())
-    return Founded(tomllib.loads(text).get("extends"), list(cases), target.notes)
+    return Founded(
+        tomllib.loads(text).get("extends"), list(cases), [*target.notes, *_left_out(project, overrides)]
+    )
 
 
 def accept(job: Job, reason: str) -> Iterator[TargetResult]:
-    """Fuzz far past the gate and promote all that is found as open. Yields each run; the last is the gate's."""
+    """Fuzz far past the gate, and promote all findings as open. Yields each run, the gate's last."""
     # Known findings change which cases are reduced, so the gate runs again until it finds nothing new.
     for number, (examples, seed) in enumerate([_GATE, _LONG, *[_GATE] * _MOST_GATES]):
         result = isolated(job.name, partial(check, job, examples=examples, seed=seed))
@@ -114,6 +118,22 @@ def _connected(contract: Contract, overrides: Overrides) -> Contract:
         if spec := getattr(overrides, key):
             contract = contract.model_copy(update={key: table.model_copy(update={"spec": public_spec(spec)})})
     return contract
+
+
+def _left_out(project: Project, overrides: Overrides) -> Iterator[str]:
+    """What this command had, and later runs of the family will not."""
+    if overrides.trust_remote_code:
+        yield "--trust-remote-code is never recorded. Give it to each command that needs it."
+    for spec in filter(None, (overrides.adapter, overrides.parser)):
+        module = spec.partition(":")[0].partition(".")[0]
+        if public_spec(spec) != spec:
+            yield f"{public_spec(spec)} is recorded without its credentials. Set CHATFUZZ_API_KEY instead."
+        elif names_function(spec) and _holds(Path.cwd(), module) and not _holds(project.root, module):
+            yield f"{module} lies in the current folder. Move it to {project.root}, or install it."
+
+
+def _holds(folder: Path, module: str) -> bool:
+    return PathFinder.find_spec(module, [str(folder)]) is not None
 
 
 def _recognised(target: Target, contract: Contract, project: Project) -> Family | None:

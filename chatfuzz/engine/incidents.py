@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from chatfuzz.data.case import Case
+from chatfuzz.data.errors import ServingError
 from chatfuzz.data.results import Finding, TargetResult
 from chatfuzz.engine.privacy import Censor
 from chatfuzz.engine.run import Run
@@ -53,7 +54,11 @@ def examine(
     for number, case in enumerate(incidents, 1):
         if censor is not None:
             censor.see(case)
-        run.feed(case)
+        try:
+            run.feed(case)
+        except ServingError as error:
+            # A server may quote the request that broke it.
+            raise ServingError(censor.masked(str(error)) if censor else str(error)) from None
         if run.stopped:
             break
         if reason := _refusal(target.subject.render(case)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chatfuzz.contracts.family import FILE, Family, bundled_folder, family_folders, load_family
@@ -10,6 +10,7 @@ from chatfuzz.data.errors import ContractError
 from chatfuzz.data.results import TargetResult
 from chatfuzz.engine.check import Job
 from chatfuzz.engine.target import Overrides
+from chatfuzz.storage.files import listing
 from chatfuzz.storage.project import Project
 
 
@@ -44,7 +45,15 @@ def _of_families(project: Project, names: Sequence[str], overrides: Overrides) -
             f"{project.root}: no families/NAME/{FILE} here has a [source], so there is no model to check. "
             "Name a source, or make a family with `chatfuzz init SOURCE --name NAME`."
         )
-    return planned
+    return planned if names else [*planned, *_orphans(project)]
+
+
+def _orphans(project: Project) -> Iterator[TargetResult]:
+    """After a family is renamed, nothing would replay its regressions, and nobody would notice."""
+    for folder in dict.fromkeys(path.parent for path in listing(project.regressions_dir, "*/*.json")):
+        if not (project.families_dir / folder.name / FILE).is_file():
+            error = f"{folder}: no family has this name, so nothing replays it. Rename it, or delete it."
+            yield TargetResult(source=folder.name, family=folder.name, error=error)
 
 
 def _home(family: Family | None, project: Project) -> Project:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import inspect
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Set
 from functools import cache
 from pathlib import Path
 
-from chatfuzz.data.case import Case, Json
+from chatfuzz.data.case import Case
 from chatfuzz.data.features import features_of
 from chatfuzz.data.results import Finding
 from chatfuzz.engine.findings import Collector, Signature
@@ -17,11 +17,14 @@ from chatfuzz.engine.judge import violations
 from chatfuzz.engine.synthetic import SMALL, WORD, Synthesiser
 from chatfuzz.properties import base
 from chatfuzz.properties.base import Property
+from chatfuzz.properties.catalogue import built_in
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.serving import comparison
 from chatfuzz.storage.regressions import Regression
 
 _OPT_OUT = "Add --keep-text to see it."
+_GLUED = 5
+"""A longer word is recognised inside another."""
 
 
 class Censor:
@@ -36,9 +39,12 @@ class Censor:
         self._properties = {prop.name: prop for prop in properties}
         self._synthesiser = Synthesiser(subject)
         self._seen: set[str] = set()
+        paths = subject.adapter or subject.parser or subject.engines
+        self._can_remember = bool(paths) or any(map(_is_own, properties))
 
     def see(self, case: Case) -> None:
-        self._seen |= _words(case.key) | _words(json.dumps(case.to_dict()))
+        if self._can_remember:
+            self._seen |= _words(case.key) | _words(json.dumps(case.to_dict()))
 
     def clean(self, finding: Finding) -> bool:
         """Rewrite a finding in place. Returns whether its synthetic case still fails."""
@@ -68,26 +74,21 @@ class Censor:
 
         shown = again.findings[finding.id]
         finding.message, finding.evidence = shown.message, shown.evidence
-        if finding.path != "reference" or not prop.check.__module__.startswith("chatfuzz."):
+        if finding.path != "reference" or _is_own(prop):
             self._search(finding, case, what)
         return True
+
+    def masked(self, message: str, known: Set[str] = frozenset()) -> str:
+        """A message that may quote an adapter or a server, without the words of the requests."""
+        private = self._test(known | _own_words())
+        return WORD.sub(lambda word: "x" * len(word[0]) if private(word[0].casefold()) else word[0], message)
 
     def _search(self, finding: Finding, case: Case, what: str) -> None:
         known = _words(case.key) | _words(json.dumps(finding.case))
         known |= {word.casefold() for word in self._synthesiser.template_words}
         if isinstance(prompt := self._subject.prompt(case), str):
             known |= _words(prompt)
-        seen = " ".join(self._seen)
-
-        def private(word: str) -> bool:
-            if word in known:
-                return False
-            if word.isascii() and word.isdigit():
-                return len(word) >= len(str(SMALL)) and word in self._seen
-            # Text that was cut, or glued to other text, is no longer a whole word.
-            return word in seen or any(len(other) > 5 and other in word for other in self._seen - known)
-
-        evidence = finding.evidence
+        private, evidence = self._test(known), finding.evidence
         sides = [side for side in (evidence.actual, evidence.expected) if side] if evidence else []
         if any(side.text is None or any(map(private, _words(side.text))) for side in sides):
             finding.evidence = None
@@ -95,14 +96,30 @@ class Censor:
                 f"This case fails ({what}). Its prompt may hold text of a given request, and is withheld. "
                 f"{_OPT_OUT}"
             )
-            return
-        known |= _own_words()
-        finding.message = WORD.sub(
-            lambda word: "x" * len(word[0]) if private(word[0].casefold()) else word[0], finding.message
-        )
+        else:
+            finding.message = self.masked(finding.message, known)
+
+    def _test(self, known: Set[str]) -> Callable[[str], bool]:
+        """Tells whether a word, unless it is `known` from elsewhere, may come from a request."""
+        seen = " ".join(self._seen)
+        long = [word for word in self._seen - known if len(word) > _GLUED]
+
+        def private(word: str) -> bool:
+            if word in known:
+                return False
+            if word.isascii() and word.isdigit():
+                return len(word) >= len(str(SMALL)) and word in self._seen
+            # Text that was cut, or glued to other text, is no longer a whole word.
+            return word in seen or any(other in word for other in long)
+
+        return private
 
 
-def _words(text: Json) -> set[str]:
+def _is_own(prop: Property) -> bool:
+    return prop not in built_in()
+
+
+def _words(text: str) -> set[str]:
     """With a word's spelling after an escape too: in JSON text, a line break makes `nword` of it."""
     text = text.casefold()
     return {*WORD.findall(text), *WORD.findall(re.sub(r"\\[nrtbf]", " ", text))}

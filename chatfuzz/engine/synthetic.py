@@ -112,9 +112,9 @@ class Synthesiser:
             if atom in (0, 1):
                 return []
             digits, e, exponent = repr(atom).partition("e")
-            shape = type(atom)(re.sub(r"\d", "1", digits) + e + exponent)
+            alike = type(atom)(re.sub(r"\d", "1", digits) + e + exponent)
             small = (abs(atom) < SMALL and atom * 2 % 1 == 0) or atom in self.subject.analysis.numbers
-            return [type(atom)(1), shape, *([atom] if small else [])]
+            return [type(atom)(1), alike, *([atom] if small else [])]
         if not atom or atom in _STRUCTURE or _is_placeholder(atom) or (shape := self.shaped(atom)) == atom:
             return []
         # One letter, with any accents, stands for its class. Two may be a name.

@@ -26,7 +26,7 @@ def vet(target: Target) -> None:
     if run.stopped or not any(isinstance(target.subject.render(c).canonical.outcome, str) for c in cases):
         cause = findings[-1].message if findings else "The template refuses every ordinary conversation."
         raise SourceError(
-            f"{target.source}: {cause}\nNothing was written. Mend the template, or give another with --template."
+            f"{target.source}: {cause}\nNothing was written. Mend it, or give another with --template."
         )
 
 
