@@ -101,7 +101,7 @@ def test_init_never_overwrites(cli, project):
         (PLAIN + "\n{% if %}", "line 5"),
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}" + PLAIN, "runs away"),
         ("Classify this.", "not a chat template"),
-        ("{{ messages.a.b.c }}", "crashes"),
+        ("{{ messages.a.b.c }}" + PLAIN, "crashes"),
     ],
 )
 def test_init_refuses_what_is_no_working_template(cli, tmp_path, template, said):

@@ -224,4 +224,8 @@ def test_a_server_that_breaks_on_a_request_is_not_quoted(examine):
         request = {"messages": [{"role": "user", "content": "zqword"}]}
         ran, _, shown = examine(MODEL, [request], "--adapter", f"vllm:http://127.0.0.1:{server.server_port}")
         server.shutdown()
-    assert ran.status == 2 and "xxxxxx?" in ran.err and not SECRET.search(shown)
+    assert (
+        ran.status == 2
+        and "xxxxxx?" in read("out/r.json")["targets"][0]["error"]
+        and not SECRET.search(shown)
+    )
