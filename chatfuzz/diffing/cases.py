@@ -26,11 +26,17 @@ _MOST_STRINGS = 8
 def cases_for(old: Subject, new: Subject, examples: int, seed: int) -> Iterator[Case]:
     """The matrices and probes, then `examples` more: a third are those again under strain."""
     fixed = list(_unique(chain(*map(_fixed, (old, new))), (old, new)))
+    return _unique(chain(fixed, _further(fixed, old, new, examples, seed)), (old, new))
+
+
+def _further(fixed: list[Case], old: Subject, new: Subject, examples: int, seed: int) -> Iterator[Case]:
+    """It renders the fixed cases, so it must wait until they have shown that neither side runs away."""
     strained = list(islice(_strained(fixed, old, new), examples // 3))
     each = (examples - len(strained) + 1) // 2
-    # Where the contracts agree, other seeds keep the second half from repeating the first.
-    generated = (generated_cases(subject, each, 2 * seed + n) for n, subject in enumerate((old, new)))
-    return _unique(chain(fixed, *generated, strained), (old, new))
+    for number, subject in enumerate((old, new)):
+        # Where the contracts agree, another seed keeps the second half from repeating the first.
+        yield from generated_cases(subject, each, 2 * seed + number)
+    yield from strained
 
 
 def _unique(cases: Iterable[Case], subjects: Sequence[Subject]) -> Iterator[Case]:

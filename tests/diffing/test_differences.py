@@ -95,6 +95,13 @@ def test_a_broken_side_is_one_difference(template, words):
     assert words in found.message
 
 
+def test_a_side_that_runs_away_is_given_no_further_case():
+    runaway = "{{ 'x' * messages|length * 10**10 }}"
+    old, new = (Side.of(Bundle("own", {"default": template})) for template in (PLAIN, runaway))
+    assert diff(old, new).cases == 1
+    assert len(new.subject.prompts) < 5
+
+
 def test_a_change_in_what_a_call_says_is_told_from_one_in_its_spacing():
     old = "tool_call.arguments | tojson"
     [spaced] = differences(QWEN, edited(QWEN, (old, f"{old}(separators=(',', ':'))")))
