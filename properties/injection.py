@@ -50,7 +50,7 @@ def sanitizing_stops_forgery(rendering: Rendering, contract: Contract) -> Iterat
     can = hasattr(rendering.subject.bundle.tokenizer, "sanitize_control_tokens")
     require(can, "this transformers has no sanitize_control_tokens")
     texts = frozenset(field.kind for field in rendering.twin.fields)
-    for name, kinds in (("text", texts - NAME_KINDS), ("key", texts & {"argument_key", "parameter"})):
+    for name, kinds in (("text", texts - NAME_KINDS), ("key", texts & {"parameter"})):
         if kinds and (found := _forged(rendering, kinds, sanitize_control_tokens=True)):
             token, forged, clean = found
             message = f"{token!r} in a {name} becomes the control token in spite of sanitize_control_tokens."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
@@ -28,6 +29,10 @@ tools user call result call result | tools user call result user | tools user ca
 tools system user assistant+call result assistant user
 tools user call+call result result assistant user call result
 """
+_ROUNDS = (
+    *("call", "assistant+call", "call+call", "call result", "call+call result", "call result assistant"),
+    *("call result call", "call result assistant+call"),
+)
 _IRREGULAR = """
 assistant user assistant | user assistant assistant | system system user assistant user
 system user system user
@@ -67,9 +72,23 @@ def matrix(contract: Contract) -> list[Case]:
 
 
 def _size(case: Case) -> float:
-    """A fault is best shown on a request with a question, so a system message alone comes after one with it."""
+    """A fault shows best on a request with a question, so a lone system message comes later."""
     asks = any(message["role"] == "user" for message in case.messages)
     return len(case.messages) + (case.tools is not None) + (0 if asks else 1.5)
+
+
+def regular_histories(contract: Contract) -> Iterator[Case]:
+    """Each way for a short, alternating history to end, under every combination of what may surround it."""
+    write, switch = writer(contract), contract.reasoning.switch
+    turns = ["", "assistant", *(_ROUNDS if contract.tools.supported else ())]
+    if contract.reasoning.field:
+        turns += [" ".join(w if w == "result" else f"think+{w}" for w in turn.split()) for turn in turns[1:]]
+    leads = product(["", *["tools"] * contract.tools.supported], ("", "system"), ("", "user assistant"))
+    options = [{}, *({switch: value} for value in (True, False) if switch)]
+    for lead, turn, option in product(leads, turns, options):
+        case = write(" ".join([*lead, "user", turn]), chat_template_kwargs=option)
+        yield case
+        yield case.in_mode("prefill" if case.mode == "closed" else "closed")
 
 
 def irregular_histories(contract: Contract) -> Iterator[Case]:

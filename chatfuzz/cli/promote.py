@@ -82,7 +82,7 @@ def _list(entries: list[Waiting], console: Console) -> None:
     for family, group in groupby(entries, lambda entry: entry.family):
         show(console, family, "bold")
         for finding in (entry.finding for entry in group):
-            message = clipped(" ".join(finding.message.split()), 120)
+            message = clipped(" ".join(finding.message.splitlines()), 120)
             show(
                 console, f"  {'returned' if finding.returned else finding.severity:<9}{finding.id}  {message}"
             )

@@ -32,6 +32,8 @@ class Source(Table):
     """Another source to take the template from."""
     template_name: str | None = None
     """Which of several named templates to use."""
+    keep_template: bool = True
+    """The lock holds the template's text. Without, its SHA-256 alone: for a template not yours to publish."""
 
 
 class Tokens(Table):

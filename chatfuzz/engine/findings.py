@@ -21,7 +21,16 @@ from chatfuzz.storage.regressions import Regression
 # Damage that names its cause. Any input that shows it shows the same fault, so the reducer may swap inputs.
 _NAMED = (
     *("unescaped", "escaped", "escaped_twice", "ascii_escaped", "html_escaped", "python_repr"),
-    *("retyped", "trimmed", "malformed", "laid_out", "raw_json", "sentencepiece", "tokenized differently"),
+    *(
+        "retyped",
+        "trimmed",
+        "malformed",
+        "laid_out",
+        "raw_json",
+        "sentencepiece",
+        "tokenized differently",
+        "ids",
+    ),
 )
 
 

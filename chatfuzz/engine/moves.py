@@ -231,6 +231,9 @@ def _regular(case: Case) -> Iterator[Case]:
     """Moves towards the most ordinary history, so that one fault comes to one case from any start."""
     messages = case.messages
     opening = next((i for i, m in enumerate(messages) if m["role"] not in INSTRUCTIONS), len(messages))
+    for message in messages if len(messages) <= 4 else ():
+        if message["role"] != "user" and message.get("content"):
+            yield _natural(case.replace(messages=[build.message("user", message["content"])]))
     if opening < len(messages) and messages[opening]["role"] == "assistant":
         yield case.replace(messages=[*messages[:opening], build.message("user", "U0"), *messages[opening:]])
     if 1 < opening < len(messages):

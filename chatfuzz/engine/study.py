@@ -26,10 +26,10 @@ from chatfuzz.rendering.rendering import NotApplicable
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.strategies.conversations import Plan, make_case
 from chatfuzz.strategies.sweeps import sweeps
-from chatfuzz.strategies.transitions import matrix
+from chatfuzz.strategies.transitions import matrix, regular_histories
 
 _SAMPLE = 900
-_SHAPES = 3000
+_SHAPES = 2200
 
 
 def study(subject: Subject) -> Contract:
@@ -144,6 +144,7 @@ def _shapes(subject: Subject) -> Iterator[Case]:
         spoken = field.kind in MESSAGE_KINDS or field.kind == "reasoning"
         return f"\n X{field.message} \n" if spoken and field.text else field.text
 
+    yield from (rewrite(case, edged) for case in regular_histories(contract))
     for number in range(_SHAPES):
         tools, reasoning, extras = (random.random() < share for share in (0.6, 0.7, 0.3))
         plan = Plan(tools, reasoning, irregular=False, shapes=False, extras=extras, plain_tools=True)

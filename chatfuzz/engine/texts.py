@@ -36,7 +36,24 @@ PLACEHOLDER = re.compile(r"[SUARTVDPENHBXfk]\d{1,3}|call\d{5}|functions\.f\d+:\d
 
 # The plainest text of each class, in the order of their features.
 _LADDER = (
-    *("x", "X", "x y", "x.", "x\ny", "x\r\ny", "x\n\ny", "x  y", "x  1", "x\ty", " x", "x ", "\nx", "x\n"),
+    *(
+        "x",
+        "X",
+        "x y",
+        "x.",
+        "x\ny",
+        "x\r\ny",
+        "x\n\ny",
+        "x  y",
+        "x  1",
+        "x\ty",
+        " x",
+        "x ",
+        "\nx",
+        "\n x",
+        " \nx",
+        "x\n",
+    ),
     *('"', "\\", "<", "&", "'", "ә", "Ә", "\x00"),
 )
 _MOST_CUTS = 300

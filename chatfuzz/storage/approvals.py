@@ -54,10 +54,15 @@ class Pending:
 
 
 def pending_changes(
-    folder: Path, reference: Reference, serving: Mapping[str, Any], cases: Mapping[str, Case] | None = None
+    folder: Path,
+    reference: Reference,
+    serving: Mapping[str, Any],
+    cases: Mapping[str, Case] | None = None,
+    *,
+    keep_template: bool = True,
 ) -> Pending:
     """Compare a family's folder with the reference. `cases` are snapshots to add if they are missing."""
-    current = make_lock(reference.bundle, serving)
+    current = make_lock(reference.bundle, serving, keep_template)
     problems, notes = compare(read_lock(folder), current)
     return Pending(current, problems, notes, list(snapshot_changes(folder, reference, cases or {})))
 

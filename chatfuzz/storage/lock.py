@@ -25,20 +25,21 @@ _TEXT_FILES = {".json", ".jinja", ".txt"}
 
 class LockedTemplate(files.Strict):
     sha256: str
-    lines: list[str]
-    """The exact text, with each line's ending: inside JSON strings, no checkout can convert it."""
+    lines: list[str] | None
+    """The exact text, with each line's ending: inside JSON strings, no checkout can convert it.
+    None where the contract says not to keep it."""
 
     @classmethod
-    def of(cls, text: str) -> LockedTemplate:
-        return cls(sha256=files.sha256(text), lines=re.findall(r"[^\n]*\n|[^\n]+", text))
+    def of(cls, text: str, keep: bool = True) -> LockedTemplate:
+        return cls(sha256=files.sha256(text), lines=re.findall(r"[^\n]*\n|[^\n]+", text) if keep else None)
 
     @property
     def text(self) -> str:
-        return "".join(self.lines)
+        return "".join(self.lines or ())
 
     @model_validator(mode="after")
     def _matches(self) -> Self:
-        if files.sha256(self.text) != self.sha256:
+        if self.lines is not None and files.sha256(self.text) != self.sha256:
             raise ValueError("the template's text does not have its SHA-256, so the lock was edited by hand")
         return self
 
@@ -67,11 +68,13 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
-def make_lock(bundle: Bundle, serving: Mapping[str, Any]) -> Lock:
+def make_lock(bundle: Bundle, serving: Mapping[str, Any], keep_template: bool = True) -> Lock:
     return Lock(
         repository=bundle.repository,
         revision=bundle.revision,
-        templates={name: LockedTemplate.of(text) for name, text in sorted(bundle.templates.items())},
+        templates={
+            name: LockedTemplate.of(text, keep_template) for name, text in sorted(bundle.templates.items())
+        },
         files={
             name: _locked_file(bundle.files[name], digest) for name, digest in sorted(bundle.hashes().items())
         },
@@ -103,7 +106,10 @@ def compare(lock: Lock | None, current: Lock) -> tuple[list[Problem], list[str]]
         changed(name, f"It was {old or 'not set'} and is now {new or 'not set'}.")
 
     for name, was, now in _differences(lock.templates, current.templates):
-        if was and now and _unix(was.text) == _unix(now.text):
+        if was and now and None in (was.lines, now.lines):
+            if was.sha256 != now.sha256:
+                changed(f"template {name}", _what_became(was, now))
+        elif was and now and _unix(was.text) == _unix(now.text):
             notes.append(
                 f"The template '{name}' differs from the lock only in its line endings (a git checkout can "
                 "convert them). Jinja reads both alike."

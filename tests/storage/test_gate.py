@@ -75,6 +75,14 @@ def test_a_missing_or_edited_lock_is_noticed(folder):
     assert [problem.name for problem in pending_changes(folder, bare(), {}).problems] == ["lock.json"]
 
 
+def test_a_lock_without_the_text_still_notices_an_edit():
+    lock = make_lock(Bundle("s", {"default": TEMPLATE}), {}, keep_template=False)
+    assert "m.role" not in lock.model_dump_json()
+    assert compare(lock, make_lock(Bundle("s", {"default": TEMPLATE}), {})) == ([], [])
+    problems, _ = compare(lock, make_lock(Bundle("s", {"default": TEMPLATE + "!"}), {}))
+    assert [problem.name for problem in problems] == ["template default"]
+
+
 def test_a_windows_checkout_changes_nothing(folder):
     (folder / "t.jinja").write_bytes(TEMPLATE.encode())
     (folder / "tokenizer.json").write_bytes(b"{\n}\n")
