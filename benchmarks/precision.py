@@ -31,7 +31,9 @@ def main() -> None:
             finding = random.choice(errors)
             prompt = finding.evidence.actual.text if finding.evidence else None
             row = finding.model_dump(include={"id", "message", "features", "case"})
-            print(json.dumps({"template": path.stem, **row, "prompt": prompt}, ensure_ascii=False), flush=True)
+            print(
+                json.dumps({"template": path.stem, **row, "prompt": prompt}, ensure_ascii=False), flush=True
+            )
             drawn += 1
         if drawn == arguments.size:
             return

@@ -118,7 +118,8 @@ def _damage(
         return (
             "differs" if _garbles(variant, plain) else None
         )  # How parts are joined is the template's choice.
-    return "differs" if declared or "".join(outcome.split()) != "".join(plain.text.split()) else None
+    spaced = "".join(outcome.split()) == "".join(plain.text.split())
+    return "differs" if declared or not spaced or _garbles(variant, plain) else None
 
 
 def _garbles(variant: Rendering, plain: Rendering) -> bool:

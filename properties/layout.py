@@ -6,9 +6,11 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.properties.base import Violation, invariant, need, require
+from chatfuzz.rendering.conditions import context_of
+from chatfuzz.rendering.effects import effect_of, lost_fields
 from chatfuzz.rendering.evidence import shared_length
-from chatfuzz.rendering.layout import context_of, effect_of, facts_of, flawed, lost_fields, without_markers
 from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.seams import facts_of, flawed, without_markers
 
 
 def _change(found: str, declared: str) -> str:
@@ -25,9 +27,7 @@ def layout_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Vio
     layout, subject = contract.layout, rendering.subject
     require(layout.seams or layout.examples, "the contract records no layout")
     need(not rendering.refusal or rendering.refusal.situation != "malformed", "the case is malformed")
-    number = subject.examples.get(rendering.twin.case.key)
-    if number is not None:
-        example = layout.examples[number]
+    if example := subject.examples.get(rendering.twin.case.key):
         effect = effect_of(rendering)
         if effect != example.effect and len(lost_fields(rendering)) >= example.lost:
             yield Violation("wording", "changed", f"This request gives {_change(effect, example.effect)}.")

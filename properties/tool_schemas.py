@@ -12,7 +12,7 @@ from chatfuzz.data.case import function_of
 from chatfuzz.data.fields import SCHEMA_KINDS, with_function
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.properties.damage import damage_in
-from chatfuzz.rendering.layout import lost_fields
+from chatfuzz.rendering.effects import lost_fields
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.schemas import read_schema
 

@@ -14,6 +14,7 @@ from chatfuzz.data.fields import NAME_KINDS, Field, rewrite, with_function
 from chatfuzz.loading.analysis import Analysis
 from chatfuzz.rendering.twin import contains_any
 from chatfuzz.strategies import wire
+from chatfuzz.strategies.conversations import inline_reasoning
 from chatfuzz.strategies.text import CLASSES
 from chatfuzz.strategies.transitions import Write, irregular_histories, matrix, with_content, writer
 from chatfuzz.strategies.values import ARGUMENTS, NODES, SCHEMA_KEYS
@@ -93,6 +94,9 @@ def _everywhere(write: Write, hosts: list[Case], contract: Contract, analysis: A
     reshaped = (
         wire.reshaped(host, reshape) for reshape in (wire.as_parts, wire.string_arguments) for host in hosts
     )
+    if contract.reasoning.inline:
+        block = inline_reasoning(contract, f"T1 {text} T2", f"A1 {text} A2")
+        yield from (with_content(write(o), 1, block) for o in ("user assistant", "user assistant user"))
     seen = set()
     for case in chain(hosts, reshaped, matrix(contract), examples):
         roles = [message["role"] for message in case.messages]

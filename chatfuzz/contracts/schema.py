@@ -257,6 +257,8 @@ class Example(Table):
     """A request, as JSON."""
     effect: str
     """The part of its prompt that differs from the prompt of the same request without that feature."""
+    anywhere: bool = False
+    """The effect is the same after a long history."""
     lost: int = 0
     """How many fields the template lost at the time. A template that loses fewer is not compared."""
 

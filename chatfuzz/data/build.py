@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from chatfuzz.data.case import Case, Json, Message, Mode, function_of
+from chatfuzz.data.situations import INSTRUCTIONS
 
 
 def message(role: str, content: Json, **keys: Json) -> Message:
@@ -78,3 +79,12 @@ def conversation(
     mode = mode or ("closed" if messages[-1]["role"] == "assistant" else "answer")
     case = Case(messages, tools or None, None, mode == "answer", mode == "prefill")
     return case.replace(**changes) if changes else case
+
+
+def lengthened(case: Case, count: int) -> Case:
+    """The case with at least `count` plain messages put in after its instructions."""
+    start = next(
+        (i for i, m in enumerate(case.messages) if m["role"] not in INSTRUCTIONS), len(case.messages)
+    )
+    filler = [message(role, f"X{n}") for n in range(count // 2 + 1) for role in ("user", "assistant")]
+    return case.replace(messages=[*case.messages[:start], *filler, *case.messages[start:]])

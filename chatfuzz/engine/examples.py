@@ -17,7 +17,7 @@ from chatfuzz.properties.content import text_intact
 from chatfuzz.properties.equal_shapes import equal_shapes_render_alike
 from chatfuzz.properties.roles import messages_kept
 from chatfuzz.properties.tool_calls import arguments_read_back, calls_kept
-from chatfuzz.rendering.layout import effect_of, lost_fields, plain_counterpart
+from chatfuzz.rendering.effects import effect_of, lost_fields, plain_counterpart
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.rendering.twin import MARKER
@@ -27,6 +27,7 @@ from chatfuzz.strategies.transitions import irregular_histories, writer
 
 MOST_EXAMPLES = 300
 _OWN_FAULTS = (equal_shapes_render_alike, arguments_read_back, text_intact, calls_kept, messages_kept)
+_OMISSIONS = {"unnamed_result", "no_call_id", "bare_function", "no_arguments"}
 _SHOWN_BY_JSON = {"option", "bare_function", "schema_extra", "no_description", "no_parameters"}
 
 
@@ -38,9 +39,23 @@ def examples_of(subject: Subject, fixed: Iterable[Case]) -> list[Example]:
     )
     renderings = (subject.render(_short(case, subject)) for case in candidates)
     return [
-        Example(case=rendering.case.key, effect=effect_of(rendering), lost=len(lost_fields(rendering)))
+        Example(
+            case=rendering.case.key,
+            effect=effect_of(rendering),
+            anywhere=_holds_anywhere(rendering),
+            lost=len(lost_fields(rendering)),
+        )
         for rendering in islice(_telling(filter(_is_sound, renderings)), MOST_EXAMPLES)
     ]
+
+
+def _holds_anywhere(rendering: Rendering) -> bool:
+    """Whether the effect is the same after histories of two other lengths."""
+    case = rendering.case
+    if len(case.messages) > 6 or lost_fields(rendering):
+        return False
+    longer = (rendering.variant(build.lengthened(case, count)) for count in (4, 11))
+    return all(effect_of(other) == effect_of(rendering) for other in longer)
 
 
 def _telling(renderings: Iterable[Rendering]) -> Iterator[Rendering]:
@@ -49,8 +64,10 @@ def _telling(renderings: Iterable[Rendering]) -> Iterator[Rendering]:
         # An argument that does something is recorded also where it does nothing.
         for batch in [list(group)] if options else ([rendering] for rendering in group):
             failures = (r.outcome.line for r in batch if isinstance(r.outcome, Failure))
-            effects = (*map(effect_of, batch), *failures)
-            if effects not in seen and any(map(_has_effect, batch)):
+            # That a template does without a name or an id is worth recording, although nothing changes.
+            bare = batch[0].features & _OMISSIONS
+            effects = (*map(effect_of, batch), *failures, bare)
+            if effects not in seen and (bare or any(map(_has_effect, batch))):
                 seen.add(effects)
                 yield from batch
 

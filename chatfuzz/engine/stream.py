@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from random import Random
@@ -36,8 +35,7 @@ def fixed_cases(subject: Subject) -> Iterator[Case]:
     """The matrix, then the contract's own examples. A case that is its own twin costs one render, not two."""
     for case in matrix(subject.contract):
         yield mark(case, subject.contract).case
-    for example in subject.contract.layout.examples:
-        yield Case.from_dict(json.loads(example.case))
+    yield from (case for case, _ in subject.example_cases)
 
 
 def generated_cases(

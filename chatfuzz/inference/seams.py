@@ -7,8 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from chatfuzz.contracts.schema import Layout, Seam
-from chatfuzz.rendering.layout import context_of, facts_of, flawed, lost_fields
+from chatfuzz.rendering.conditions import context_of
+from chatfuzz.rendering.effects import lost_fields
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
+from chatfuzz.rendering.seams import facts_of, flawed
 
 Sighting = tuple[dict[str, str], tuple[str, bool]]
 

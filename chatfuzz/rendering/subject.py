@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.contracts.schema import Seam
+from chatfuzz.contracts.schema import Example, Seam
+from chatfuzz.data.build import lengthened
 from chatfuzz.data.case import Case
 from chatfuzz.data.serving import Adapter, Parser
 from chatfuzz.loading.analysis import Analysis, analyse
@@ -91,10 +92,19 @@ class Subject:
         return analyse(*self.bundle.templates.values())
 
     @cached_property
-    def examples(self) -> dict[str, int]:
-        """The number of each example of the layout, by its twin."""
-        cases = (Case.from_dict(json.loads(example.case)) for example in self.contract.layout.examples)
-        return {mark(case, self.contract).case.key: number for number, case in enumerate(cases)}
+    def example_cases(self) -> list[tuple[Case, Example]]:
+        """The layout's examples. Where a number in the template may limit the history, also longer."""
+        pairs = [
+            (Case.from_dict(json.loads(example.case)), example) for example in self.contract.layout.examples
+        ]
+        limits = [number for number in self.analysis.numbers if 4 < number <= 40] if pairs else []
+        longer = [(lengthened(case, max(limits)), e) for case, e in pairs if limits and e.anywhere]
+        return [*pairs, *longer]
+
+    @cached_property
+    def examples(self) -> dict[str, Example]:
+        """The same, by each case's twin."""
+        return {mark(case, self.contract).case.key: example for case, example in self.example_cases}
 
     @cached_property
     def seams(self) -> dict[str, list[Seam]]:

@@ -1,8 +1,4 @@
-"""The exact wording of a prompt, as facts that hold for every case of a kind.
-
-A seam is the text between two neighbouring fields. Anything rarer, such as a switch or a nested schema, is
-described by its effect: what it changes in the prompt of a plain case.
-"""
+"""The exact text between neighbouring fields of a regular conversation."""
 
 from __future__ import annotations
 
@@ -13,16 +9,14 @@ from typing import NamedTuple, cast
 from chatfuzz.data import build
 from chatfuzz.data.case import REASONING_FIELDS, Case, Json, Message, arguments_of, calls_of, text_of
 from chatfuzz.data.fields import CALL_KINDS, MESSAGE_KINDS, SCHEMA_KINDS, Field, rewrite
-from chatfuzz.data.situations import INSTRUCTIONS, answered_calls, last_user, reasoning_place, situations
-from chatfuzz.loading.reference import Failure
-from chatfuzz.rendering.evidence import shared_length
+from chatfuzz.data.situations import answered_calls, situations
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.turns import closers_of, structure_of, turns_of
-from chatfuzz.rendering.twin import MARKER, any_of, mark, marker
+from chatfuzz.rendering.twin import MARKER, any_of, marker
 
-_KEYS = frozenset({"role", "content", "tool_calls", *REASONING_FIELDS})
-_RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
+MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", *REASONING_FIELDS})
+RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
 
 
 def _masked(value: Json) -> str:
@@ -81,10 +75,14 @@ def _ordinary(located: Located) -> bool:
         return False
     if case.documents == [] or not all(MARKER.match(v) for d in case.documents or () for v in d.values()):
         return False
-    if not _regular(case):
+    if not is_regular(case):
         return False
     for message in case.messages:
-        if message.keys() != _RESULT_KEYS if message["role"] == "tool" else not _KEYS.issuperset(message):
+        if (
+            message.keys() != RESULT_KEYS
+            if message["role"] == "tool"
+            else not MESSAGE_KEYS.issuperset(message)
+        ):
             return False
         content = message.get("content")
         if isinstance(content, list) and [part.get("type") for part in content] != ["text"]:
@@ -92,7 +90,7 @@ def _ordinary(located: Located) -> bool:
     return True
 
 
-def _regular(case: Case) -> bool:
+def is_regular(case: Case) -> bool:
     """Turns alternate, each has something to say, and results come in the order of their calls."""
     if any(situation != "system" for _, situation in situations(case.messages)):
         return False
@@ -180,76 +178,6 @@ def _describe(message: Message) -> str:
     return f"{state} {message['role']}"
 
 
-def context_of(located: Located, fact: Fact) -> dict[str, str]:
-    """The conditions on which a template's wording may depend."""
-    if "contexts" not in located.memo:
-        located.memo["contexts"] = _contexts(located.case)
-    request, messages = cast(tuple[dict[str, str], list[dict[str, str]]], located.memo["contexts"])
-    context = dict(request)
-    for side, item in (("before", fact.before), ("after", fact.after)):
-        if item is None:
-            continue
-        if item.message >= 0:
-            context.update((f"{side}_{key}", value) for key, value in messages[item.message].items())
-        if item.kind not in MESSAGE_KINDS:
-            context[f"{side}_number"] = _few(item.group)
-    if fact.gap >= 0:
-        anchors = located.anchors
-        context["one_before"] = anchors[fact.gap - 2].kind if fact.gap >= 2 else "none"
-        context["one_after"] = anchors[fact.gap + 1].kind if fact.gap + 1 < len(anchors) else "none"
-        if fact.before and fact.after:
-            step = fact.after.message - fact.before.message
-            context["step"] = "back" if step < 0 else _few(step)
-    return context
-
-
-def _few(count: int) -> str:
-    return str(count) if count < 3 else "many"
-
-
-def _yes(condition: object) -> str:
-    return "yes" if condition else "no"
-
-
-def _contexts(case: Case) -> tuple[dict[str, str], list[dict[str, str]]]:
-    messages = case.messages
-    roles = [message["role"] for message in messages]
-    opening = next((i for i, role in enumerate(roles) if role not in INSTRUCTIONS), len(roles))
-    question = last_user(messages)
-    thinking = next(iter(case.chat_template_kwargs.values()), None)
-    request = {
-        "mode": case.mode if case.continue_final_message in (True, False) else "reasoning_prefill",
-        "tools": _yes(case.tools),
-        "thinking": "unset" if thinking is None else "on" if thinking else "off",
-        "first_message": roles[0] if text_of(messages[0]) else f"empty {roles[0]}",
-        "last_message": roles[-1],
-        "documents": _yes(case.documents),
-        "any_calls": _yes("tool" in roles or any(map(calls_of, messages))),
-        "any_reasoning": _yes(any(m.get(name) for m in messages for name in REASONING_FIELDS)),
-        "tool_count": _few(len(case.tools or ())),
-    }
-    described = []
-    called = 0
-    for index, message in enumerate(messages):
-        reasoning = next((message[name] for name in REASONING_FIELDS if name in message), None)
-        described.append(
-            {
-                "is_last": _yes(index == len(roles) - 1),
-                "turn": "earlier" if index < question else "last_user" if index == question else "current",
-                "calls": _few(len(calls_of(message))),
-                "text": _yes(text_of(message)),
-                "reasoning": "none" if reasoning is None else "yes" if reasoning else "empty",
-                "follows": roles[index - 1] if index else "nothing",
-                "precedes": roles[index + 1] if index + 1 < len(roles) else "nothing",
-                "is_opening": _yes(index == opening),
-                "place": reasoning_place(messages, index) if roles[index] == "assistant" else "none",
-                "earlier_calls": _yes(called),
-            }
-        )
-        called += len(calls_of(message))
-    return request, described
-
-
 def flawed(located: Located, fact: Fact) -> bool:
     """Whether the turn markers at a seam are faulty."""
     return any(fact.char <= flaw.char <= fact.char + len(fact.text) for flaw in structure_of(located).flaws)
@@ -259,61 +187,3 @@ def without_markers(text: str, located: Located) -> str:
     turns = turns_of(located.contract).values()
     markers = [*(turn.open.strip() for turn in turns), *(c for turn in turns for c in closers_of(turn))]
     return "".join(any_of(tuple(filter(None, markers))).sub("", text).split())
-
-
-def effect_of(rendering: Rendering) -> str:
-    """The part of a case's prompt that differs from the prompt of its plain counterpart."""
-    located = rendering.subject.locate(rendering.twin)
-    if isinstance(located, Failure):
-        return f"(no prompt: {located.kind})"
-    special = located.outline
-    try:
-        plain = plain_counterpart(rendering).located.outline
-    except NotApplicable:
-        return special
-    head = shared_length(special, plain)
-    tail = shared_length(special[head:][::-1], plain[head:][::-1])
-    # A little of the shared text on each side shows where the change is, also when it is a removal.
-    return special[max(0, head - 12) : len(special) - max(0, tail - 12)]
-
-
-def lost_fields(rendering: Rendering) -> list[str]:
-    """The kind of each field that the prompt should show, and does not."""
-    located = rendering.subject.locate(rendering.twin)
-    shown = {} if isinstance(located, Failure) else located.shown
-    fields = enumerate(rendering.twin.fields)
-    return [
-        field.kind for n, field in fields if n not in shown and field.kind not in ("reasoning", "call_id")
-    ]
-
-
-def _without_switches(case: Case) -> Case:
-    return rewrite(
-        case, lambda field: "x" if field.kind in MESSAGE_KINDS and field.text.strip() else field.text
-    )
-
-
-def plain_counterpart(rendering: Rendering) -> Rendering:
-    """The same history with plain text, tools and calls; for an irregular one, a single question."""
-    case = rendering.case
-    messages = []
-    regular = rendering.refusal is None and _regular(mark(_without_switches(case), rendering.contract).case)
-    if not regular:
-        case = case.replace(messages=[build.message("user", "x")]).in_mode("answer")
-    for message in case.messages:
-        keys = _RESULT_KEYS if message["role"] == "tool" else _KEYS
-        plain = {key: value for key, value in message.items() if key in keys}
-        if message.get("content") or not calls_of(message):
-            plain["content"] = "x"
-        if calls := calls_of(message):
-            plain["tool_calls"] = [build.call("f", {"k": "v"}, call.get("id") or "i") for call in calls]
-        messages.append(plain)
-    switch = rendering.contract.reasoning.switch
-    plainer = case.replace(
-        messages=messages,
-        tools=case.tools and [build.plain_tool() for _ in case.tools],
-        chat_template_kwargs={
-            k: v for k, v in case.chat_template_kwargs.items() if k == switch and v in (True, False)
-        },
-    )
-    return rendering.variant(plainer).canonical
