@@ -12,8 +12,9 @@ PINS := pyproject.toml constraints.txt requirements-data.txt
 properties: setup
 	$(BIN)/python -m pytest properties regressions
 
-test: lint
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 tests
+# `diff` is tested between the two major versions of transformers, so each suite gets the other's Python.
+test: lint $(TF4)/.installed
+	CHATFUZZ_OTHER_PYTHON=$(CURDIR)/$(TF4)/bin/python $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 tests
 	$(BIN)/python -m pytest properties regressions
 
 lint: setup
@@ -25,8 +26,8 @@ lint: setup
 bench: setup
 	$(BIN)/python -m benchmarks
 
-test-transformers4: $(TF4)/.installed
-	$(TF4)/bin/python -m pytest --numprocesses auto --maxprocesses 4 tests
+test-transformers4: setup $(TF4)/.installed
+	CHATFUZZ_OTHER_PYTHON=$(CURDIR)/$(BIN)/python $(TF4)/bin/python -m pytest --numprocesses auto --maxprocesses 4 tests
 	$(TF4)/bin/python -m pytest properties regressions
 
 setup: .venv/.installed

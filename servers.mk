@@ -18,12 +18,17 @@ WITH_LLAMACPP := CHATFUZZ_TEST_LLAMACPP=$(LLAMACPP_ENV)/bin/llama-server
 WITH_OLLAMA := CHATFUZZ_TEST_OLLAMA=$(OLLAMA_ENV)/bin/ollama
 WITH_VLLM := CHATFUZZ_TEST_VLLM=$(VLLM_ENV)/bin/vllm
 
-.PHONY: test-servers test-llamacpp test-ollama test-vllm test-sglang bench-serving
+ACTIONLINT_ENV := $(SERVERS)/actionlint
+
+.PHONY: test-workflows test-servers test-llamacpp test-ollama test-vllm test-sglang bench-serving
 
 test-servers: test-llamacpp test-ollama test-vllm test-sglang
 
 test-llamacpp: setup $(LLAMACPP_ENV)/.installed
 	$(WITH_LLAMACPP) .venv/bin/python -m pytest tests/servers/test_llamacpp.py
+
+test-workflows: setup $(ACTIONLINT_ENV)/.installed
+	PATH="$(ACTIONLINT_ENV)/bin:$$PATH" .venv/bin/python -m pytest tests/plugin/test_scaffold.py -k actionlint
 
 test-ollama: setup $(OLLAMA_ENV)/.installed
 	$(WITH_OLLAMA) .venv/bin/python -m pytest tests/servers/test_ollama.py
@@ -54,6 +59,9 @@ endef
 
 $(LLAMACPP_ENV)/.installed: | setup
 	$(call from_conda,$(LLAMACPP_ENV),llama.cpp ==$(LLAMACPP_VERSION) cpu*)
+
+$(ACTIONLINT_ENV)/.installed: | setup
+	$(call from_conda,$(ACTIONLINT_ENV),actionlint)
 
 $(OLLAMA_ENV)/.installed: | setup
 	$(call from_conda,$(OLLAMA_ENV),ollama ==$(OLLAMA_VERSION) cpu*)

@@ -92,6 +92,8 @@ def _read(path: Path) -> dict[str, Any]:
         raise ContractError(f"{path}: not valid TOML: {error}. Mend the file at that place.") from None
     except OSError as error:
         raise ContractError(f"{path}: cannot be read: {error.strerror}.") from None
+    if not table:
+        raise ContractError(f"{path}: it declares nothing. Write a contract with `chatfuzz init`.")
     if isinstance(version := table.get("format"), int) and version > FORMAT:
         raise ContractError(f"{path}: format {version} is newer than this chatfuzz reads. Upgrade chatfuzz.")
     return table

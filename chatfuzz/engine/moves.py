@@ -28,6 +28,7 @@ def moves(case: Case, reasoning: Reasoning, *, retype: bool) -> Iterator[Case]:
     """With `retype`, a value may also be swapped for one of another type."""
     yield from deletions(case)
     yield from _request(case)
+    yield from _all_at_once(case)
     for index, message in enumerate(case.messages):
         for simpler in (*_message(message), *_in_field(message, reasoning)):
             yield _with(case, index, simpler)
@@ -91,6 +92,25 @@ def _request(case: Case) -> Iterator[Case]:
     yield _natural(case)
     if case.continue_final_message:
         yield case.in_mode("prefill")
+
+
+def _all_at_once(case: Case) -> Iterator[Case]:
+    """A feature that stands in several places goes only when it goes from all of them."""
+
+    def plain_calls(message: Message) -> Message:
+        calls = [with_function(c, {**function_of(c), "arguments": {"k1": "V1"}}) for c in calls_of(message)]
+        return {**message, "tool_calls": calls} if calls else message
+
+    def filled(message: Message) -> Message:
+        return message if calls_of(message) or text_of(message).strip() else {**message, "content": "X1"}
+
+    def named(message: Message) -> Message:
+        return {"name": "f1", **message} if message["role"] == "tool" else message
+
+    for change in (plain_calls, filled, named):
+        yield case.replace(messages=[change(message) for message in case.messages])
+    if case.tools:
+        yield case.replace(tools=[build.plain_tool(number + 1) for number in range(len(case.tools))])
 
 
 def _message(message: Message) -> Iterator[Message]:

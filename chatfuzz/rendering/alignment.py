@@ -148,6 +148,8 @@ def _styles(kind: str, quote: str, before: str, contract: Contract) -> tuple[str
     if kind in MESSAGE_KINDS or kind == "reasoning":
         if kind in contract.content.json_quoted:
             return ("json", "raw") if not quote else ("repr",) if quote == "'" else ("json",)
+        if quote == "'" and before.endswith("'text': '"):
+            return ("repr",)  # A whole list of parts is printed. That is one fault, whatever the text holds.
         return ("json",) if quote == '"' and _JSON_VALUE.search(before[-40:]) else ("raw",)
     if quote == '\\"':
         return ("twice",)

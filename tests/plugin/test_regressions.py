@@ -74,7 +74,7 @@ def test_a_regression_that_cannot_be_replayed_never_passes(home, regression):
     done = home.pytest("regressions/", "-ra")
     expected = {"needs-adapter": "SKIPPED", "orphan": "ERROR", "misplaced": "ERROR", "newer": "ERROR"}
     assert verdicts(done) == expected
-    for cause in ("the run has no adapter", "families/gone/family.toml", "Move it to", "Upgrade chatfuzz"):
+    for cause in ("the run has no adapter", "no family has this name", "Move it to", "Upgrade chatfuzz"):
         assert cause in done.stdout
     assert "Traceback" not in done.stdout
 
