@@ -30,7 +30,7 @@ def _need_calls(rendering: Rendering) -> None:
 
 @invariant()
 def calls_kept(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
-    """The model sees results of calls that it seems never to have made, and calls again or stops calling."""
+    """The model sees its past calls missing or changed, so it calls again, or copies the damage."""
     _need_calls(rendering)
     located = rendering.frame
     shown = located.shown

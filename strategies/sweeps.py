@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain, zip_longest
 
 from chatfuzz.contracts.contract import Contract
@@ -19,8 +20,9 @@ from chatfuzz.strategies.text import CLASSES
 from chatfuzz.strategies.transitions import Write, irregular_histories, matrix, with_content, writer
 from chatfuzz.strategies.values import ARGUMENTS, NODES, SCHEMA_KEYS
 
-LONGEST_TEXT = 200_000
-LONGEST_HISTORY = 600
+LONGEST_TEXT = 70_000
+LONGEST_HISTORY = 260
+_LONG_TEXT_IN_ALL = 2_500_000
 
 _RANGES = ((0x1, 0x250), (0x300, 0x530), (0x2000, 0x2070), (0x20A0, 0x20C1))
 _ALPHABET = "".join(chr(point) for start, stop in _RANGES for point in range(start, stop))
@@ -89,26 +91,36 @@ def _everywhere(write: Write, hosts: list[Case], contract: Contract, analysis: A
     searched = [text for text in sorted(analysis.searched) if not contains_any(text, contract.signs)]
     text = " ".join([_MIXTURE, *searched[:40]])
     longest = max((number for number in analysis.numbers if number < LONGEST_TEXT), default=0)
-    text += " more" * max(0, (longest - len(text)) // 5 + 2)
+    long = text + " more" * max(0, (longest - len(text)) // 5 + 2)
+    spent = 0
+    for make in _places(write, hosts, contract):
+        case = make(long if spent < _LONG_TEXT_IN_ALL else text)
+        spent += len(case.key)
+        yield case
+
+
+def _places(write: Write, hosts: list[Case], contract: Contract) -> Iterator[Callable[[str], Case]]:
+    def inline(outline: str, text: str) -> Case:
+        return with_content(write(outline), 1, inline_reasoning(contract, f"T1 {text} T2", f"A1 {text} A2"))
+
+    if contract.reasoning.inline:
+        yield from (partial(inline, outline) for outline in ("user assistant", "user assistant user"))
     examples = (Case.from_dict(json.loads(example.case)) for example in contract.layout.examples)
     reshaped = (
-        wire.reshaped(host, reshape) for reshape in (wire.as_parts, wire.string_arguments) for host in hosts
+        wire.reshaped(host, shape) for shape in (wire.as_parts, wire.string_arguments) for host in hosts
     )
-    if contract.reasoning.inline:
-        block = inline_reasoning(contract, f"T1 {text} T2", f"A1 {text} A2")
-        yield from (with_content(write(o), 1, block) for o in ("user assistant", "user assistant user"))
     seen = set()
     for case in chain(hosts, reshaped, matrix(contract), examples):
-        roles = [message["role"] for message in case.messages]
         features = features_of(case, contract.signs)
-        kind = (features & _BRANCHING, roles[-1], *map(str, case.chat_template_kwargs.items()))
-        if (
-            kind not in seen
-            and features.isdisjoint({"switch", "extra_key"})
-            and contract.refusal(case) is None
-        ):
+        kind = (
+            features & _BRANCHING,
+            case.messages[-1]["role"],
+            *map(str, case.chat_template_kwargs.items()),
+        )
+        plain = features.isdisjoint({"switch", "extra_key", "long_history"})
+        if kind not in seen and plain and contract.refusal(case) is None:
             seen.add(kind)
-            yield _filled(case, "{} @ {}", text)
+            yield partial(_filled, case, "{} @ {}")
 
 
 def _hosts(write: Write, contract: Contract) -> list[Case]:

@@ -52,6 +52,8 @@ def run(arguments: Namespace) -> int:
         import_transformers()
         # Workers share these pages for as long as no collection touches them.
         gc.freeze()
+        # Parsing and rendering make many small objects and few cycles.
+        gc.set_threshold(50_000)
 
         def work(job: Job) -> TargetResult:
             return check(job, examples=arguments.examples, seed=arguments.seed, incidents=incidents)

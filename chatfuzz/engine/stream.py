@@ -14,7 +14,7 @@ from chatfuzz.data.case import Case
 from chatfuzz.loading.casefile import parse_case
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.rendering.turns import closers_of, turns_of
-from chatfuzz.rendering.twin import mark
+from chatfuzz.rendering.twin import contains_any, mark
 from chatfuzz.strategies.conversations import Plan, make_case
 from chatfuzz.strategies.custom import CaseStrategy
 from chatfuzz.strategies.sweeps import sweeps
@@ -33,8 +33,9 @@ _PLAN = st.builds(Plan, *[st.booleans()] * 6, st.none())
 
 def fixed_cases(subject: Subject) -> Iterator[Case]:
     """The matrix, then the contract's own examples. A case that is its own twin costs one render, not two."""
-    for case in matrix(subject.contract):
-        yield mark(case, subject.contract).case
+    contract = subject.contract
+    for case in matrix(contract):
+        yield case if contains_any(case.key, contract.signs) else mark(case, contract).case
     yield from (case for case, _ in subject.example_cases)
 
 

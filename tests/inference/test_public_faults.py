@@ -64,6 +64,11 @@ def test_a_fault_is_found_unaided(faulty, sound, kind):
     assert kind not in kinds(sound)
 
 
+def test_the_matrix_continues_a_thought_also_where_the_template_does_not_parse_one():
+    result = run(open_target(str(template_path("moonshotai-Kimi-K2.5"))), examples=0)
+    assert result.properties["reasoning_prefill_stays_open"].checked
+
+
 def inline(outline, text, **options):
     case = conversation(outline, **options)
     case.messages[1]["content"] = text
@@ -189,3 +194,9 @@ def test_a_defect_is_never_learnt_as_a_policy(tmp_path, old, new, damage):
     path.write_text(CHATML.replace(old, new), encoding="utf-8")
     findings = run(open_target(str(path)), examples=100).findings
     assert damage in {f.damage for f in findings if f.severity == "error"}
+
+
+def test_a_large_number_in_a_sound_template_makes_no_case_too_large(tmp_path):
+    path = tmp_path / "chat.jinja"
+    path.write_text("{% set limits = [250, 65536, 131072] %}" + CHATML, encoding="utf-8")
+    assert [f.message for f in run(open_target(str(path))).findings if f.severity == "error"] == []
