@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.schema import Shape
@@ -65,11 +66,13 @@ def equal_shapes_render_alike(rendering: Rendering, contract: Contract) -> Itera
                 message += ", where nulls reach the template, as in transformers 4"
             silent = damage == "lost" and shape in ("parts", "string")
             severity: Severity = "error" if declared or silent else "warning"
-            actual = outcome if isinstance(outcome, str) else None
-            labels = ("this shape", "usual shape")
-            yield Violation(
-                field, damage, f"{message}.", severity, index, actual=actual, expected=wanted, labels=labels
-            )
+            violation = Violation(field, damage, f"{message}.", severity, index)
+            if isinstance(outcome, str):
+                yield replace(
+                    violation, actual=outcome, expected=wanted, labels=("this shape", "usual shape")
+                )
+            else:
+                yield replace(violation, actual=wanted, labels=("usual shape", ""))
 
 
 def _damage(

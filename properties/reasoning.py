@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -60,7 +61,8 @@ def reasoning_balanced(rendering: Rendering, contract: Contract) -> Iterator[Vio
     for anchor in located.anchors:
         if anchor.start < beginning.start or located.shown[anchor.number][0] is not anchor:
             continue
-        inside = any(b.start < anchor.start < (b.end or len(located.text)) for b in blocks)
+        latest = bisect_left(blocks, anchor.start, key=lambda block: block.start) - 1
+        inside = latest >= 0 and anchor.start < (blocks[latest].end or len(located.text))
         if anchor.kind == "reasoning" and not inside:
             message = f"Reasoning stands outside {reasoning.open!r} and {reasoning.close!r}."
             yield Violation("reasoning", "outside_block", message, at=anchor.message, twin_char=anchor.start)

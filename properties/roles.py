@@ -76,7 +76,7 @@ def _spoken(located: Located) -> list[Anchor]:
         anchor
         for anchor in located.anchors
         if (anchor.kind in MESSAGE_KINDS and located.shown[anchor.number][0] is anchor)
-        or anchor in located.call_heads
+        or located.begins_call(anchor)
     ]
 
 

@@ -43,12 +43,12 @@ def results_attributed(rendering: Rendering, contract: Contract) -> Iterator[Vio
 @invariant()
 def results_outside_answer(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """An unmarked result reads as the assistant's own words, and the model learns to make results up."""
-    located, places = _results(rendering)
+    located, _ = _results(rendering)
     turn = contract.turns.tool
     opener = turn.open.strip() if turn and contract.tools.results_inside_answer else ""
     spoken = 0
     for place, anchor in enumerate(located.anchors):
-        if place in places:
+        if anchor.kind == "result":
             first = located.case.messages[anchor.message - 1]["role"] != "tool"
             neighbours = located.anchors[max(0, place - 1) : place + 2]
             for gap, other in ((place, neighbours[0]), (place + 1, neighbours[-1])):

@@ -174,7 +174,7 @@ def read_call(located: Located, index: int, group: int) -> tuple[Reading, int, i
 
 def call_is_json(located: Located, index: int, group: int) -> bool:
     """False only for a call that opens a JSON object with its name or id, and then breaks it."""
-    head = next((a for a in located.call_heads if (a.message, a.group) == (index, group)), None)
+    head = located.call_heads.get((index, group))
     opening = head and _OPENING.search(located.text, max(0, head.start - 60), head.start)
     try:
         return not opening or bool(json.JSONDecoder().raw_decode(located.text, opening.start()))

@@ -59,16 +59,19 @@ class Located:
         return grouped
 
     @cached_property
-    def call_heads(self) -> set[Anchor]:
-        """Where each call with arguments begins. Its name alone may be no more than a label on its result."""
+    def call_heads(self) -> dict[tuple[int, int], Anchor]:
+        """Where each call with arguments begins, by message and place. A name alone may only label a result."""
         first: dict[tuple[int, int], Anchor] = {}
-        heads = set()
+        heads = {}
         for anchor in self.anchors:
             if anchor.kind in CALL_KINDS:
                 head = first.setdefault((anchor.message, anchor.group), anchor)
                 if anchor.kind == "argument_key":
-                    heads.add(head)
+                    heads[anchor.message, anchor.group] = head
         return heads
+
+    def begins_call(self, anchor: Anchor) -> bool:
+        return self.call_heads.get((anchor.message, anchor.group)) is anchor
 
     @cached_property
     def outline(self) -> str:

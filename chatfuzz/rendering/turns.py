@@ -172,7 +172,7 @@ class _Scan:
 
     def field(self, anchor: Anchor) -> None:
         role = _SPEAKERS.get(anchor.kind)
-        if role is None and anchor in self.located.call_heads:
+        if role is None and self.located.begins_call(anchor):
             role = "assistant"
         if role is not None:
             self.speaker(role, anchor)
