@@ -35,6 +35,7 @@ def properties_page() -> Iterator[str]:
     yield "A property holds, is violated, or does not apply; one that never applied is reported as not run."
     yield "The severity is the usual one: [triage](triage.md) says when a finding is lowered to a warning."
     yield "Costly properties see a share of the generated cases, and every regression and `--case`."
+    yield "Those that tokenize the whole prompt also pass over most of the very long generated cases."
     for topic, group in groupby(built_in(), key=lambda prop: prop.topic):
         about = inspect.getdoc(sys.modules[f"chatfuzz.properties.{topic}"])
         yield from ("", f"## {topic}.py", "", _prose(about), "")

@@ -58,6 +58,7 @@ class Property:
     given: Given
     every: int
     once: bool
+    tokenizes: bool
 
     @property
     def topic(self) -> str:
@@ -65,18 +66,24 @@ class Property:
 
 
 def invariant(
-    *, severity: Severity = "error", given: Given = "canonical", every: int = 1, once: bool = False
+    *,
+    severity: Severity = "error",
+    given: Given = "canonical",
+    every: int = 1,
+    once: bool = False,
+    tokenizes: bool = False,
 ) -> Callable[[Check], Property]:
     """Make a property of a function that yields every violation. Its docstring says what breaks.
 
     `given` chooses the renderings: `canonical`, accepted cases that rendered, in the template's own wire
     shapes; `accepted`, accepted cases as they came, rendered or not; `any`, refused ones too.
     A costly property may look at one generated case in `every`; one that judges the bundle runs `once`.
+    One that `tokenizes` the prompt gets only a share of the very long generated cases.
     """
 
     def decorate(check: Check) -> Property:
         why = " ".join((inspect.getdoc(check) or "").split())
-        return Property(check.__name__, why, check, severity, given, every, once)
+        return Property(check.__name__, why, check, severity, given, every, once, tokenizes)
 
     return decorate
 

@@ -11,7 +11,7 @@ from chatfuzz.rendering.batching import padded_batch
 from chatfuzz.rendering.rendering import Rendering
 
 
-@invariant(every=64)
+@invariant(every=64, tokenizes=True)
 def padding_changes_nothing(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """A request gets another answer in a batch than alone, as when the mask hides EOS as padding."""
     need_tokenizer(rendering)

@@ -43,7 +43,7 @@ def _is_tested(rendering: Rendering) -> bool:
     return any(contains_any(f.text, words) for f in rendering.twin.fields if f.kind in MESSAGE_KINDS)
 
 
-@invariant()
+@invariant(tokenizes=True)
 def ids_decode_to_text(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The tokenizer loses or changes characters, so the model cannot see or repeat them."""
     need_tokenizer(rendering)

@@ -43,7 +43,7 @@ def text_cannot_forge_turns(rendering: Rendering, contract: Contract) -> Iterato
         )
 
 
-@invariant(severity="warning", every=64)
+@invariant(severity="warning", every=64, tokenizes=True)
 def sanitizing_stops_forgery(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """`sanitize_control_tokens=True` is relied on to make text harmless, and leaves a way through."""
     need_tokenizer(rendering)

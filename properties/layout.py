@@ -37,7 +37,7 @@ def layout_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Vio
     for fact in facts_of(rendering):
         seams = subject.seams.get(fact.at)
         if not seams:
-            names = {name.removesuffix(" again") for name in fact.at.split(" > ")}
+            names = {name.partition(" ")[0] for name in fact.at.split(" > ")}
             if (
                 fact.gap >= 0
                 and "(" not in fact.at

@@ -9,7 +9,7 @@ from chatfuzz.properties.base import Violation, invariant, need_tokenizer
 from chatfuzz.rendering.rendering import Rendering
 
 
-@invariant()
+@invariant(tokenizes=True)
 def direct_equals_split(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """Code that renders text and then encodes it gives the model other IDs than `apply_chat_template`."""
     need_tokenizer(rendering)

@@ -45,7 +45,7 @@ def prompt_is_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Vio
     yield Violation("prefix", damage, message, expected=earlier.text, labels=("later", "earlier"))
 
 
-@invariant(severity="warning", every=16)
+@invariant(severity="warning", every=16, tokenizes=True)
 def ids_are_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The answer's first characters merge with the header's last token, which the model never saw."""
     need_tokenizer(rendering)

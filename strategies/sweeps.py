@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain, product, zip_longest
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
@@ -28,7 +28,9 @@ _RANGES = ((0x1, 0x250), (0x300, 0x530), (0x2000, 0x2070), (0x20A0, 0x20C1))
 _ALPHABET = "".join(chr(point) for start, stop in _RANGES for point in range(start, stop))
 _EDGES = ("\n {} \n", " {} ", "{}\n", "\n\n{}", "\t{}\r\n", "\u00a0{}\u3000", '"{}"', "{}.", "({}:", "қ{}ı")
 
-_MIXTURE = "Қазақ Äğİı  it's ’“\"\\ <a&b> {{x}}\t\r\n\n\ne\u0301\u00a0\u200b 🙂 1.0 None"
+_ODDITIES = sorted({char for samples in CLASSES.values() for char in "".join(samples) if not char.isalnum()})
+_MIXTURE = f"Қазақ әғқңөұүһі Äğñöūüşıİ  it's {'x'.join(_ODDITIES)} {{{{x}}}}\r\n\n\n\ufb01 1.0 None"
+_LEAST_LONG = 4100
 # What templates commonly have separate branches for.
 _BRANCHING = frozenset(
     [
@@ -86,12 +88,12 @@ def _count_beyond(analysis: Analysis) -> int:
 def _everywhere(write: Write, hosts: list[Case], contract: Contract, analysis: Analysis) -> Iterator[Case]:
     """One text with a little of everything, in each place that a template may have a branch for.
 
-    It holds the strings that the template searches for, and is longer than any number in the template.
+    It holds the strings that the template searches for, and is longer than any number in it.
     """
     searched = [text for text in sorted(analysis.searched) if not contains_any(text, contract.signs)]
     text = " ".join([_MIXTURE, *searched[:40]])
-    longest = max((number for number in analysis.numbers if number < LONGEST_TEXT), default=0)
-    long = text + " more" * max(0, (longest - len(text)) // 5 + 2)
+    longest = max(number for number in (_LEAST_LONG, *analysis.numbers) if number < LONGEST_TEXT)
+    long = text + "\nand one more line" * (longest // 18 + 1)
     spent = 0
     for make in _places(write, hosts, contract):
         case = make(long if spent < _LONG_TEXT_IN_ALL else text)
@@ -100,17 +102,29 @@ def _everywhere(write: Write, hosts: list[Case], contract: Contract, analysis: A
 
 
 def _places(write: Write, hosts: list[Case], contract: Contract) -> Iterator[Callable[[str], Case]]:
-    def inline(outline: str, text: str) -> Case:
-        return with_content(write(outline), 1, inline_reasoning(contract, f"T1 {text} T2", f"A1 {text} A2"))
+    def inline(outline: str, opened: bool, text: str) -> Case:
+        block = inline_reasoning(contract, f"T1 {text} T2", f"A1 {text} A2")
+        return with_content(
+            write(outline), 1, block if opened else block.removeprefix(contract.reasoning.open)
+        )
 
     if contract.reasoning.inline:
-        yield from (partial(inline, outline) for outline in ("user assistant", "user assistant user"))
+        forms = product(("user assistant", "user assistant user"), (True, False))
+        yield from (partial(inline, *form) for form in forms)
+    others = []
+    if contract.tools.supported:
+        others = [write(f"tools user {turn}") for turn in ("assistant+call", "call+call+call")]
+        others += [
+            hosts[-1].replace(documents=hosts[0].documents),
+            *schema_samples(write),
+            *argument_samples(write),
+        ]
     examples = (Case.from_dict(json.loads(example.case)) for example in contract.layout.examples)
     reshaped = (
         wire.reshaped(host, shape) for shape in (wire.as_parts, wire.string_arguments) for host in hosts
     )
     seen = set()
-    for case in chain(hosts, reshaped, matrix(contract), examples):
+    for case in chain(hosts, reshaped, matrix(contract), others, examples):
         features = features_of(case, contract.signs)
         kind = (
             features & _BRANCHING,
@@ -177,6 +191,7 @@ def _sizes(write: Write, hosts: list[Case], contract: Contract, count: int) -> I
         yield write("tools user " + f"{think}call result " * (many // 2 + 1))
         if contract.tools.parallel:
             yield write(f"tools user {'+'.join(['call'] * many)} {'result ' * many}")
+            yield write(f"tools user {'+'.join(['call'] * many)}")
         keys = [f"k{number}" for number in range(many)]
         properties = {key: {"type": "string", "description": f"P{key}"} for key in keys}
         wide = _calling(write, {key: f"V{key}" for key in keys} | {"list": list(range(many))})

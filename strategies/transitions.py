@@ -102,6 +102,7 @@ def irregular_histories(contract: Contract) -> Iterator[Case]:
             for o in outlines.split("\n")
         )
         yield from _each(write, "\n".join(thinking) + "user think | user think user")
+    yield from (write(outline, "closed") for outline in ("system: user", "user user", "system system user"))
     for outline in ("user assistant", *["tools user call"] * contract.tools.supported):
         yield write(outline, "answer")
 

@@ -159,4 +159,7 @@ def _rich(subject: Subject) -> Iterator[Case]:
         for m in case.messages
     ]
     tool = build.tool("f1", "D1", properties, list(properties)[::2])
-    yield case.replace(messages=messages, tools=[build.plain_tool(2), tool])
+    case = case.replace(messages=messages, tools=[build.plain_tool(2), tool])
+    yield case
+    if contract.tools.schemas != "json":
+        yield case.replace(messages=messages[-5:-2], add_generation_prompt=False)

@@ -23,6 +23,9 @@ from chatfuzz.serving.prefetch import prefetched
 from chatfuzz.storage.regressions import Regression
 from chatfuzz.strategies.custom import CaseStrategy
 
+# Long text goes to each branch of a template, but a tokenizer does not care which branch it came through.
+_LONG_CASE = 8000
+_LONG_CASES_EACH = 16
 _FATAL = {
     "not_chat": "this is not a chat template",
     "syntax": "the template does not compile",
@@ -65,6 +68,7 @@ class Run:
         self._on_finding = on_finding
         self._counts = [_Count(prop) for prop in (built_in() if properties is None else properties)]
         self._active = list(self._counts)
+        self._long_cases = 0
         self._transitions: Counter[str] = Counter()
         self._refusals: Counter[str] = Counter()
 
@@ -109,11 +113,14 @@ class Run:
         """A property that asks for one case in `every` gets one in `every / thinning`; with 0, each case."""
         rendering = self.subject.render(case)
         self.cases += 1
+        long = bool(thinning) and len(case.key) > _LONG_CASE
+        self._long_cases += long
+        untokenized = long and self._long_cases % _LONG_CASES_EACH != 1
         givens: dict[str, Rendering | str] = {}
         for count in self._active:
             prop = count.prop
             given = givens.get(prop.given) or givens.setdefault(prop.given, given_to(prop, rendering))
-            if isinstance(given, str):
+            if isinstance(given, str) or (untokenized and prop.tokenizes):
                 continue
             if prop.every > thinning > 0:
                 count.asked += 1

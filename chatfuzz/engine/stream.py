@@ -42,9 +42,9 @@ def fixed_cases(subject: Subject) -> Iterator[Case]:
 def generated_cases(
     subject: Subject, examples: int, seed: int, custom: Sequence[CaseStrategy] = ()
 ) -> Iterator[Case]:
-    """Sweeps get up to three fifths of `examples`, a project's own strategies a quarter, chance the rest."""
+    """Sweeps get up to two thirds of `examples`, a project's own strategies a quarter, chance the rest."""
     literals = literals_of(subject)
-    swept = list(islice(sweeps(subject.contract, subject.analysis, literals), examples * 3 // 5))
+    swept = list(islice(sweeps(subject.contract, subject.analysis, literals), examples * 2 // 3))
     yield from swept
     own = examples // 4 // len(custom) if custom else 0
     made = len(swept)

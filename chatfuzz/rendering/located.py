@@ -60,7 +60,7 @@ class Located:
 
     @cached_property
     def call_heads(self) -> dict[tuple[int, int], Anchor]:
-        """Where each call with arguments begins, by message and place. A name alone may only label a result."""
+        """Where each call with arguments begins, by message and place. A name alone may label a result."""
         first: dict[tuple[int, int], Anchor] = {}
         heads = {}
         for anchor in self.anchors:

@@ -148,7 +148,8 @@ def _names(located: Located) -> list[str]:
     names = ["start"]
     for anchor in located.anchors:
         again = located.shown[anchor.number][0] is not anchor
-        names.append(f"{anchor.kind} again" if again else anchor.kind)
+        recased = "" if located.text[anchor.start : anchor.end].islower() else " recased"
+        names.append(anchor.kind + recased + " again" * again)
     return [*names, "end"]
 
 
