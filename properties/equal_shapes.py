@@ -96,11 +96,11 @@ def _damage(
     located = _located(variant, keep_nulls)
     if located is None:
         return None
-    usual = plain.located
+    usual, field = plain.located, _SHAPES[shape][0]
     kept = {
         (a.kind, a.message) for a in usual.anchors if a.kind in MESSAGE_KINDS or a.kind.startswith("argu")
     }
-    kept |= {(a.kind, a.message) for a in usual.anchors if a.kind in ("call_name", "reasoning")}
+    kept |= {(a.kind, a.message) for a in usual.anchors if a.kind in ("call_name", field)}
     lost_before = sum(
         n not in usual.shown and (f.kind, f.message) in kept for n, f in enumerate(plain.twin.fields)
     )

@@ -57,7 +57,9 @@ def _is_kept(prober: Prober, outline: str, index: int) -> bool | None:
 def _infer_switch(prober: Prober) -> None:
     def works(name: str) -> bool:
         seen = [prober.see("user", chat_template_kwargs=given) for given in ({name: True}, {name: False}, {})]
-        return None not in seen and len({located.text for located in seen if located}) > 1
+        # An argument that takes words is a switch only if true and false differ too.
+        worded = any(isinstance(value, str) for value in prober.subject.analysis.variables[name])
+        return None not in seen and len({located.text for located in seen[: 3 - worded] if located}) > 1
 
     names = [name for name in prober.subject.analysis.variables if is_thinking_switch(name) and works(name)]
     if names:
