@@ -84,6 +84,7 @@ def transcript_is_closed(rendering: Rendering, contract: Contract) -> Iterator[V
 def starts_match_answers(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """An assistant turn that no message stands for shows the model an empty answer to imitate."""
     header = _header(contract)
+    need(not rendering.case.documents, "documents may be written as a call of the template's own")
     located = rendering.frame
     messages, fields = located.case.messages, rendering.twin.fields
     # An answer may leave a turn without text: it is empty, or its reasoning or calls are not shown.

@@ -10,6 +10,7 @@ from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.build import conversation
 from chatfuzz.data.case import calls_of, text_of
 from chatfuzz.data.situations import reasoning_place
+from chatfuzz.inference.atoms import is_pair
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
@@ -92,7 +93,9 @@ def reasoning_prefill_stays_open(rendering: Rendering, contract: Contract) -> It
     last = case.messages[-1]
     text = text_of(last)
     need(text.strip() != reasoning.open, "the prefill is empty")
-    inline = (
+    # A channel's header is no block that a caller can open inside the content.
+    writable = reasoning.inline or is_pair(reasoning.open, reasoning.close)
+    inline = writable and (
         text.startswith(reasoning.open) and text.count(reasoning.open) == 1 and reasoning.close not in text
     )
     need(

@@ -105,7 +105,7 @@ def messages_in_order(rendering: Rendering, contract: Contract) -> Iterator[Viol
     if sum(message["role"] in INSTRUCTIONS for message in messages) != 1:
         return  # With several, a template may move only one.
     for place, anchor in enumerate(spoken):
-        if anchor.message not in moved:
+        if anchor.message not in moved or anchor.kind != "system" or len(located.shown[anchor.number]) > 1:
             continue
         goal = moved.get(anchor.message)
         earlier = [a.message for a in spoken[:place] if a.kind not in INSTRUCTIONS]

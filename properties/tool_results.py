@@ -9,6 +9,8 @@ from chatfuzz.data.situations import answered_calls
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.turns import closers_of
+from chatfuzz.rendering.twin import contains_any
 
 
 def _results(rendering: Rendering) -> tuple[Located, list[int]]:
@@ -29,10 +31,14 @@ def results_attributed(rendering: Rendering, contract: Contract) -> Iterator[Vio
     for place in places:
         own = pairs[anchors[place].message]
         # A call's name or id that is shown a second time, beside a result, labels that result.
+        neighbours = ((place - 1, place), (place + 1, place + 1))
         labels = [
             (anchor.message, anchor.group)
-            for anchor in anchors[max(0, place - 1) : place + 2]
-            if anchor.kind in ("call_name", "call_id") and located.shown[anchor.number][0] is not anchor
+            for near, gap in neighbours
+            for anchor in anchors[max(near, 0) : near + 1]
+            if anchor.kind in ("call_name", "call_id")
+            and located.shown[anchor.number][0] is not anchor
+            and not contains_any(located.glue[gap], closers_of(contract.turns.assistant))
         ]
         if labels and own not in labels and own in shown_calls:
             index = anchors[place].message

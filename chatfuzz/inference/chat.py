@@ -30,6 +30,9 @@ def _reason(prober: Prober) -> str | None:
             return None if "role" in source and "content" in source else "it does not read roles and content"
         if all(isinstance(outcome, Failure) for outcome in outcomes):
             return "it refuses every ordinary conversation"
+        compared = prober.subject.analysis.compared
+        if "user" not in compared and not compared.isdisjoint({"audio", "image", "video"}):
+            return "it takes media from the user, and no text"
         if find(outcomes[2], "assistant"):
             return None
         return "it shows neither the user's text nor the assistant's"

@@ -105,8 +105,10 @@ def _paired_markers(prober: Prober) -> tuple[str, str]:
     closers = [
         marker for marker in written if marker in subject.analysis.searched and _ends_dropped(prober, marker)
     ]
+    # What also heads a user's turn is no reasoning marker.
+    heading = markers(before(prober.see("user assistant user"), "user", 2) or "")
     for tail in tails:
-        last = "".join(markers(tail)[-1:])
+        last = "".join(marker for marker in markers(tail)[-1:] if marker not in heading)
         if last and tail.rstrip().endswith(last) and last.startswith("</"):
             closers.append(last)
         elif (

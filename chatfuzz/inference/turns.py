@@ -39,6 +39,9 @@ def infer_turns(prober: Prober) -> None:
     _trailing_eos(prober, gaps)
     answer_close, user_open = _after_answer(gaps)
     user_close, header = _after_user(prober, gaps, answer_close, user_open)
+    instructed = before(prober.see("system user assistant user"), "assistant") or header
+    if header.strip() not in instructed and markers(steady := shared_end(header, instructed)):
+        header = steady
     ending = gaps.answer_end.partition(header.strip())[0] if header.strip() else gaps.answer_end
     others = markers(ending)[-1:] if answer_close.strip() not in ending else []
     if max(len(header), len(user_open)) > _LONGEST_OPENER:
@@ -233,6 +236,8 @@ def _instructions(prober: Prober, user: Turn, answer_close: str) -> None:
         own = lead[len(always) :] if lead[len(always) :].strip() and len(always) < 30 else lead
         own = own.lstrip().removeprefix(prober.subject.bundle.special_tokens.get("bos_token") or "").lstrip()
         own = "".join(own.partition("\n")[:2])
+        again = shared_end(own, before(prober.see("system system user"), "system", 1) or "")
+        own = again if markers(again) else own
         # What a prompt without a system message has just before its question is no system marker.
         own = "" if plain.strip().removesuffix(opener).strip().endswith(own.strip()) else own
         prober.learn("turns", system=turn(own, False) if 0 < len(atoms(own.strip())) <= 6 else Turn())
