@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.data.fields import MESSAGE_KINDS
+from chatfuzz.data.fields import MESSAGE_KINDS, Field, rewrite
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer
 from chatfuzz.properties.damage import damage_in
 from chatfuzz.rendering.rendering import Rendering
@@ -29,11 +29,20 @@ def text_leaves_frame_alone(rendering: Rendering, contract: Contract) -> Iterato
         return
     if reframing.surplus >= 0 and rendering.subject.inferred and _is_tested(rendering):
         return
+    if rendering.case.tools and not _with_unlisted_calls(rendering).alignment.reframing:
+        return  # The template looks each call up among the tools, and a twin's calls are of none of them.
     message = "With this text, the template writes something else around it than with any other"
     if field := reframing.field:
         fate = "is lost or changed" if reframing.surplus < 0 else "is shown too often"
         message += f": the {field.kind.replace('_', ' ')} text {field.text[:60]!r} {fate}"
     yield Violation("prompt", "reframed", f"{message}.", char=reframing.char)
+
+
+def _with_unlisted_calls(rendering: Rendering) -> Rendering:
+    def unlisted(field: Field) -> str:
+        return f"call{field.message}x{field.group}" if field.kind == "call_name" else field.text
+
+    return rendering.variant(rewrite(rendering.case, unlisted))
 
 
 def _is_tested(rendering: Rendering) -> bool:

@@ -12,6 +12,8 @@ from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import closers_of
 from chatfuzz.rendering.twin import contains_any
 
+_NEAR = 80
+
 
 def _results(rendering: Rendering) -> tuple[Located, list[int]]:
     require(rendering.contract.tools.supported, "the family has no tool support")
@@ -38,6 +40,7 @@ def results_attributed(rendering: Rendering, contract: Contract) -> Iterator[Vio
             for anchor in anchors[max(near, 0) : near + 1]
             if anchor.kind in ("call_name", "call_id")
             and located.shown[anchor.number][0] is not anchor
+            and len(located.glue[gap]) <= _NEAR
             and not contains_any(located.glue[gap], closers_of(contract.turns.assistant))
         ]
         if labels and own not in labels and own in shown_calls:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from chatfuzz.inference.atoms import markers
+from chatfuzz.inference.atoms import atoms, markers
 from chatfuzz.inference.prober import Prober, Stopped, before, find
 from chatfuzz.loading.reference import Failure
 from chatfuzz.rendering.subject import Subject
@@ -47,7 +47,10 @@ def _reason(prober: Prober) -> str | None:
     if len(shown) <= 2 and not marked:
         return "it shows at most one exchange of a conversation"
     asked, answered = before(history, "assistant", 1), before(history, "user", 2)
-    if asked is not None and asked == answered and not re.search("user|assistant|human|model", asked, re.I):
+    alike = (
+        asked is not None and asked == answered and not re.search("user|assistant|human|model", asked, re.I)
+    )
+    if alike or (asked == "" and len(atoms(history.glue[0])) <= 1 and len(atoms(answered or "")) <= 1):
         return "it joins the messages without saying who speaks"
     if (
         find(history, "assistant") is None
