@@ -12,6 +12,8 @@ from chatfuzz.engine.moves import deletions, moves
 from chatfuzz.engine.texts import simplify_texts
 
 MOST_ATTEMPTS = 4000
+MOST_CHARACTERS = 40_000_000
+"""Over all attempts: where only a very large case fails, each of them is costly."""
 _BEYOND_ASCII = frozenset({"symbol", "combining", "invisible"})
 
 
@@ -56,12 +58,14 @@ class _Reducer:
         self.retype = retype
         self.features = features_of(case, self.switches)
         self.verdicts: dict[int, bool] = {}
+        self.spent = 0
 
     def fails(self, case: Case) -> bool:
         key = hash(case.key)
         if key not in self.verdicts:
-            if len(self.verdicts) >= MOST_ATTEMPTS:
+            if len(self.verdicts) >= MOST_ATTEMPTS or self.spent > MOST_CHARACTERS:
                 return False
+            self.spent += len(case.key)
             self.verdicts[key] = self.test(case)
         return self.verdicts[key]
 

@@ -19,6 +19,7 @@ from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.located import Anchor, Located
 
 _JSON_BEFORE = re.compile(r'(?:"\s*:\s*|[\[{]\s*|",\s*)"\Z')
+_FILLER = re.compile(r"[\s/#*]|\\n")
 _JSON_VALUE = re.compile(r'"\s*:\s*"\Z')
 
 
@@ -237,11 +238,17 @@ def _verdict(source: Field, shown: str, wanted: str, contract: Contract) -> str:
 
 def _laid_out(source: Field, text: str, position: int, glue: str) -> int | None:
     """Where a description ends, if it is indented, reflowed, or has a comment sign before each line."""
-    if not source.kind.endswith("description") or len(source.text) > 20_000:
+    if not source.kind.endswith("description"):
         return None
-    words = r"(?:\s|//|#|\*|\\n)+?".join(map(re.escape, source.text.split()))
-    match = re.compile(rf"[\s/#*]*?{words}[\s/#*]*?(?={re.escape(glue)})").match(text, position)
-    return match.end() if match else None
+    for number, word in enumerate([*source.text.split(), glue]):
+        # Words stay apart, but the first needs nothing before it, and nor does the template's own text.
+        apart = number == 0 or word is glue
+        while not (apart and text.startswith(word, position)):
+            if not (filler := _FILLER.match(text, position)):
+                return None
+            position, apart = filler.end(), True
+        position += len(word)
+    return position - len(glue)
 
 
 def _reframed(result: Alignment, text: str, located: Located, fields: list[Field], char: int) -> Alignment:
