@@ -29,7 +29,7 @@ _ALPHABET = "".join(chr(point) for start, stop in _RANGES for point in range(sta
 _EDGES = ("\n {} \n", " {} ", "{}\n", "\n\n{}", "\t{}\r\n", "\u00a0{}\u3000", '"{}"', "{}.", "({}:", "қ{}ı")
 
 _ODDITIES = sorted({char for samples in CLASSES.values() for char in "".join(samples) if not char.isalnum()})
-_MIXTURE = f"Қазақ әғқңөұүһі Äğñöūüşıİ  it's {'x'.join(_ODDITIES)} {{{{x}}}}\r\n\n\n\ufb01 1.0 None"
+_MIXTURE = f"Қазақ әғқңөұүһі Äğñöūüşıİ  it's {'x'.join(_ODDITIES)} {{{{x}}}}\r\n\n\n\ufb01 1.0 None null"
 _LEAST_LONG = 4100
 # What templates commonly have separate branches for.
 _BRANCHING = frozenset(
@@ -118,6 +118,11 @@ def _places(write: Write, hosts: list[Case], contract: Contract) -> Iterator[Cal
             hosts[-1].replace(documents=hosts[0].documents),
             *schema_samples(write),
             *argument_samples(write),
+        ]
+    if switch := contract.reasoning.switch:
+        endings = [*hosts, *([write("user think+call")] if contract.tools.supported else [])]
+        others += [
+            host.replace(chat_template_kwargs={switch: on}) for host in endings for on in (True, False)
         ]
     examples = (Case.from_dict(json.loads(example.case)) for example in contract.layout.examples)
     reshaped = (

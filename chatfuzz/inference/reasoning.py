@@ -32,6 +32,11 @@ def infer_reasoning(prober: Prober) -> None:
                 "reasoning", keep=keep, drop=[place for place, shown in kept.items() if shown is False]
             )
             break
+        switch = prober.contract.reasoning.switch
+        if switch and find(
+            prober.see("user think+assistant", chat_template_kwargs={switch: True}), "reasoning"
+        ):
+            break  # It is shown only with thinking on, which is not the default.
         prober.learn("reasoning", field=None)
     opener, closer = _field_markers(prober) or _paired_markers(prober)
     inline = bool(opener) and any(closer in searched for searched in analysis.searched)

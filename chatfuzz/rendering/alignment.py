@@ -76,7 +76,7 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
         if stop and text.startswith(value[:-1] + after, position):
             position += len(value) - 1 + len(after)  # The template adds a full stop only where there is none.
             continue
-        styles = _styles(source.kind, quote, located.glue[index], contract)
+        styles = _styles(source, quote, located.glue[index], contract)
         spellings = _spellings(source, styles, quote, contract)
         wanted = next(spellings)
         for match in chain([wanted], spellings):
@@ -144,8 +144,9 @@ def _quote(before: str, after: str) -> str:
     return before[-1] if before and before[-1] in "\"'" and after.startswith(before[-1]) else ""
 
 
-def _styles(kind: str, quote: str, before: str, contract: Contract) -> tuple[str, ...]:
+def _styles(source: Field, quote: str, before: str, contract: Contract) -> tuple[str, ...]:
     """The encodings that are sound at this place, the expected one first."""
+    kind = source.kind
     if kind in MESSAGE_KINDS or kind == "reasoning":
         if kind in contract.content.json_quoted:
             return ("json", "raw") if not quote else ("repr",) if quote == "'" else ("json",)
@@ -154,6 +155,8 @@ def _styles(kind: str, quote: str, before: str, contract: Contract) -> tuple[str
         return ("json",) if quote == '"' and _JSON_VALUE.search(before[-40:]) else ("raw",)
     if quote == '\\"':
         return ("twice",)
+    if kind == "argument" and not quote and not source.depth and contract.tools.syntax == "xml":
+        return ("raw",)
     if kind in CALL_KINDS:
         return ("json",) if quote == '"' else ("repr", "json") if quote else ("raw", "json")
     return ("json",) if quote == '"' and _JSON_BEFORE.search(before[-40:]) else ("raw", "json", "repr")
