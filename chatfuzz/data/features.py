@@ -114,8 +114,13 @@ def _request(case: Case) -> Iterator[str]:
             yield "conflicting_modes"
     elif case.add_generation_prompt == (case.messages[-1]["role"] == "assistant"):
         yield "answer_after_assistant" if case.add_generation_prompt else "flag_off"
-        if calls_of(case.messages[-1]):
-            yield "unanswered_call"
+    results = next((n for n, m in enumerate(reversed(case.messages)) if m["role"] != "tool"), None)
+    if (
+        case.add_generation_prompt
+        and results is not None
+        and len(calls_of(case.messages[-1 - results])) > results
+    ):
+        yield "unanswered_call"
     if case.tools is not None:
         yield "tools" if case.tools else "empty_tools"
         yield from _count(len(case.tools), "several_tools", "many_tools")
