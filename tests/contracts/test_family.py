@@ -95,3 +95,9 @@ def test_a_comment_that_names_the_field_does_not_read_it(write):
 def test_a_base_has_no_model_to_check(write):
     with pytest.raises(ContractError, match=r"no \[source\]"):
         open_target(None, load_family(write("base", 'extends = "inst"\n')))
+
+
+def test_an_empty_file_is_no_contract(tmp_path):
+    (tmp_path / "family.toml").write_text("# Nothing yet.\n", encoding="utf-8")
+    with pytest.raises(ContractError, match="declares nothing"):
+        load_family(tmp_path)

@@ -1,6 +1,7 @@
 """Faults of public templates are found with no case given, and deliberate behaviour is no error."""
 
 from functools import cache
+from importlib.metadata import version
 
 import pytest
 
@@ -30,12 +31,14 @@ def kinds(name):
     }
 
 
+# It shows calls only beside null content. transformers 5 drops the null, and so every call is lost.
+R1_LOSES = "text_beside_call" if version("transformers").startswith("4.") else "calls"
 SHAPES = "equal_shapes_render_alike"
 FAULTS = [
     ("Qwen3.5-4B", "Qwen-Qwen3.6-35B-A3B", ("arguments_read_back", "argument", "python_repr", "boolean")),
     (GPT_OSS, "unsloth-gpt-oss-20b", (SHAPES, "argument", "escaped_twice", "string_arguments")),
     ("RekaAI-reka-edge-2603", QWEN25, ("schema_text_intact", "schema", "ascii_escaped", "non_ascii")),
-    (f"{R1}@56a144", R1, ("calls_kept", "call", "lost", "calls")),
+    (f"{R1}@56a144", R1, ("calls_kept", "call", "lost", R1_LOSES)),
     (GPT_OSS, QWEN25, (SHAPES, "tool_calls", "crashed", "empty_calls")),
     (GPT_OSS, QWEN3, ("messages_kept", "system", "lost", "late_system")),
     (GPT_OSS, QWEN3, ("calls_kept", "call", "lost", "parallel")),

@@ -126,6 +126,11 @@ FORMATS = {
 }
 
 PASSES = {
+    # transformers 4 does not copy reasoning from one key to another, so this reads both.
+    "equal_shapes_render_alike": CHATML.edit(
+        "message.reasoning_content",
+        "message.reasoning_content if message.reasoning_content is string else message.reasoning",
+    ),
     "refusals_enforced": INST,
     "schema_types_survive": PROSE_SCHEMAS,
     "bos_as_declared": INST,
