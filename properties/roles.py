@@ -17,7 +17,12 @@ from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import structure_of
 from chatfuzz.rendering.twin import contains_any
 
-_MERGING: tuple[Situation, ...] = ("system", "second_system", "consecutive_user", "consecutive_assistant")
+_MERGING: dict[tuple[str, str], Situation] = {
+    ("system", "user"): "system",
+    ("system", "system"): "second_system",
+    ("user", "user"): "consecutive_user",
+    ("assistant", "assistant"): "consecutive_assistant",
+}
 
 
 def _name(kind: str) -> str:
@@ -134,7 +139,7 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
             continue
         if second.message != first.message + 1 or rendering.subject.inferred or "calls" in rendering.features:
             continue
-        situation = _situation(first, second)
+        situation = _MERGING.get((first.kind, second.kind))
         applies = situation in rules.get(first.message if situation == "system" else second.message, {})
         rule = contract.roles.rule(situation) if situation and applies else None
         if rule and rule.separator and not _separates(rule.separator, glue) and not located.case.tools:
@@ -152,11 +157,6 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
 
 def _separates(separator: str, glue: str) -> bool:
     return glue == separator if glue.isspace() else separator in glue
-
-
-def _situation(first: Anchor, second: Anchor) -> Situation | None:
-    pairs = (("system", "user"), ("system", "system"), ("user", "user"), ("assistant", "assistant"))
-    return dict(zip(pairs, _MERGING, strict=True)).get((first.kind, second.kind))
 
 
 def _one_turn(located: Located, first: Anchor, second: Anchor) -> bool:

@@ -12,7 +12,7 @@ from itertools import permutations
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import REASONING_FIELDS, Case, Json, function_of
-from chatfuzz.data.fields import with_function
+from chatfuzz.data.fields import with_function, without
 from chatfuzz.data.situations import ROLES
 from chatfuzz.loading.analysis import Analysis
 from chatfuzz.strategies.conversations import inline_reasoning
@@ -159,9 +159,9 @@ def _tool_forms(write: Write) -> Iterator[Case]:
     yield case.replace(tools=[function_of(tool) for tool in case.tools or ()])
     for other in (
         function_of(call),
-        {key: value for key, value in call.items() if key != "id"},
+        without(call, "id"),
         with_function(call, {"name": "f1"}),
     ):
         yield with_content(case, 1, "", tool_calls=[other])
     for key in ("name", "tool_call_id"):
-        yield case.replace(messages=[*case.messages[:2], {k: v for k, v in result.items() if k != key}])
+        yield case.replace(messages=[*case.messages[:2], without(result, key)])

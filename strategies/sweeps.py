@@ -11,7 +11,7 @@ from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json
 from chatfuzz.data.features import features_of
-from chatfuzz.data.fields import NAME_KINDS, Field, rewrite, with_function
+from chatfuzz.data.fields import NAME_KINDS, Field, rewrite, with_arguments
 from chatfuzz.loading.analysis import Analysis
 from chatfuzz.rendering.twin import contains_any
 from chatfuzz.strategies import wire
@@ -234,7 +234,7 @@ def _shapes(write: Write, contract: Contract) -> Iterator[Case]:
 def _calling(write: Write, arguments: Json) -> Case:
     case = write("user call result")
     call = case.messages[1]["tool_calls"][0]
-    calls = [with_function(call, {**call["function"], "arguments": arguments})]
+    calls = [with_arguments(call, arguments)]
     return with_content(case, 1, "", tool_calls=calls)
 
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 
 from chatfuzz.data.case import REASONING_FIELDS, Case, Message, function_of, reasoning_field_of
-from chatfuzz.data.fields import with_function
+from chatfuzz.data.fields import with_arguments, without
 
 Reshape = Callable[[Message], Message]
 
@@ -33,7 +33,7 @@ def null_content(message: Message) -> Message:
 
 def absent_content(message: Message) -> Message:
     drop = message.get("tool_calls") and not message["content"]
-    return {key: value for key, value in message.items() if key != "content"} if drop else message
+    return without(message, "content") if drop else message
 
 
 def empty_calls(message: Message) -> Message:
@@ -51,7 +51,7 @@ def null_reasoning(message: Message) -> Message:
 
 def unnamed_result(message: Message) -> Message:
     """The OpenAI form: a result names its call by id alone."""
-    return {key: value for key, value in message.items() if key != "name"}
+    return without(message, "name")
 
 
 def string_arguments(message: Message) -> Message:
@@ -61,7 +61,7 @@ def string_arguments(message: Message) -> Message:
     for call in message["tool_calls"]:
         function = function_of(call)
         arguments = json.dumps(function["arguments"], ensure_ascii=False)
-        calls.append(with_function(call, {**function, "arguments": arguments}))
+        calls.append(with_arguments(call, arguments))
     return {**message, "tool_calls": calls}
 
 

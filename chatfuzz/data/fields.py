@@ -79,6 +79,14 @@ def with_function(entry: Json, function: Json) -> Json:
     return {**entry, "function": function} if "function" in entry else function
 
 
+def with_arguments(call: Json, arguments: Json) -> Json:
+    return with_function(call, {**function_of(call), "arguments": arguments})
+
+
+def without(mapping: dict[str, Json], *keys: str) -> dict[str, Json]:
+    return {key: value for key, value in mapping.items() if key not in keys}
+
+
 def _message(message: Message, index: int, visit: Visit) -> Message:
     new = dict(message)
     for name in REASONING_FIELDS:

@@ -9,7 +9,7 @@ from itertools import chain, groupby, islice
 from chatfuzz.contracts.schema import Example
 from chatfuzz.data import build
 from chatfuzz.data.case import REASONING_FIELDS, Case, Json, arguments_of, calls_of, function_of
-from chatfuzz.data.fields import with_function
+from chatfuzz.data.fields import with_arguments
 from chatfuzz.engine.judge import violations
 from chatfuzz.engine.texts import with_placeholders
 from chatfuzz.loading.reference import Failure
@@ -152,7 +152,7 @@ def _rich(subject: Subject) -> Iterator[Case]:
     messages = [
         {
             **m,
-            "tool_calls": [with_function(c, {**function_of(c), "arguments": arguments}) for c in calls_of(m)],
+            "tool_calls": [with_arguments(c, arguments) for c in calls_of(m)],
         }
         if calls_of(m)
         else m

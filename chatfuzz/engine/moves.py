@@ -17,7 +17,7 @@ from chatfuzz.data.case import (
     function_of,
     text_of,
 )
-from chatfuzz.data.fields import with_function
+from chatfuzz.data.fields import with_arguments, without
 from chatfuzz.data.situations import INSTRUCTIONS, answered_calls
 
 _STRING = {"type": "string", "description": "P1"}
@@ -47,10 +47,6 @@ def _put(items: list[Json], index: int, item: Json) -> list[Json]:
 
 def _with(case: Case, index: int, message: Message) -> Case:
     return case.replace(messages=_put(case.messages, index, message))
-
-
-def _without(mapping: dict[str, Json], *keys: str) -> dict[str, Json]:
-    return {key: value for key, value in mapping.items() if key not in keys}
 
 
 def _runs(count: int) -> Iterator[tuple[int, int]]:
@@ -84,9 +80,9 @@ def _request(case: Case) -> Iterator[Case]:
             yield from (case.replace(**{name: fewer}) for fewer in _shorter(items) if fewer)
     for number, document in enumerate(case.documents or ()):
         for key in document.keys() - {"title", "text"}:
-            yield case.replace(documents=_put(case.documents or [], number, _without(document, key)))
+            yield case.replace(documents=_put(case.documents or [], number, without(document, key)))
     for name in case.chat_template_kwargs:
-        yield case.replace(chat_template_kwargs=_without(case.chat_template_kwargs, name))
+        yield case.replace(chat_template_kwargs=without(case.chat_template_kwargs, name))
         if case.chat_template_kwargs[name] is False:
             yield case.replace(chat_template_kwargs={**case.chat_template_kwargs, name: True})
     yield _natural(case)
@@ -98,7 +94,7 @@ def _all_at_once(case: Case) -> Iterator[Case]:
     """A feature that stands in several places goes only when it goes from all of them."""
 
     def plain_calls(message: Message) -> Message:
-        calls = [with_function(c, {**function_of(c), "arguments": {"k1": "V1"}}) for c in calls_of(message)]
+        calls = [with_arguments(c, {"k1": "V1"}) for c in calls_of(message)]
         return {**message, "tool_calls": calls} if calls else message
 
     def filled(message: Message) -> Message:
@@ -118,13 +114,13 @@ def _message(message: Message) -> Iterator[Message]:
     kept = ("role", "content", "tool_calls", *(("tool_call_id", "name") if role == "tool" else ()))
     for key in message:
         if key not in kept or (key == "tool_calls" and not message[key]):
-            yield _without(message, key)
+            yield without(message, key)
     if isinstance(content, list):
         yield {**message, "content": text_of(message)}
         yield from ({**message, "content": fewer} for fewer in _shorter(content) if fewer)
         for number, part in enumerate(content):
             for key in part.keys() - {"type", "text"}:
-                yield {**message, "content": _put(content, number, _without(part, key))}
+                yield {**message, "content": _put(content, number, without(part, key))}
     elif content is None:
         yield {**message, "content": ""}
         yield {**message, "content": None}
@@ -162,7 +158,7 @@ def _calls(case: Case, index: int, retype: bool) -> Iterator[Case]:
         new = (
             {**message, "tool_calls": left}
             if left
-            else {**_without(message, "tool_calls"), "content": text_of(message) or "A1"}
+            else {**without(message, "tool_calls"), "content": text_of(message) or "A1"}
         )
         gone = {
             result for result, (caller, place) in pairs.items() if caller == index and start <= place < stop
@@ -178,7 +174,7 @@ def _calls(case: Case, index: int, retype: bool) -> Iterator[Case]:
         options = [arguments] if as_string else []
         for simpler in ({"k1": "V1"}, *(v for v in _value(arguments, retype) if v and isinstance(v, dict))):
             options.append(json.dumps(simpler, ensure_ascii=False) if as_string else simpler)
-        changed = [with_function(call, {**function, "arguments": option}) for option in options]
+        changed = [with_arguments(call, option) for option in options]
         changed.append(
             build.call(function["name"], function.get("arguments", {}), call.get("id") or "call00001")
         )
@@ -209,7 +205,7 @@ def _function(function: Json) -> Iterator[Json]:
     plain = build.plain_tool()["function"]
     yield {**plain, "name": function.get("name", "f1")}
     yield function
-    yield from (_without(function, key) for key in function if key not in plain)
+    yield from (without(function, key) for key in function if key not in plain)
     if not function.get("description"):
         yield {**function, "description": "D1"}
     yield {**function, "parameters": plain["parameters"]}
@@ -225,7 +221,7 @@ def _node(node: dict[str, Json], top: bool = False) -> Iterator[dict[str, Json]]
         if not node.get("description"):
             yield {**node, "description": "P1"}
         yield {**node, "type": "string"}
-    yield from (_without(node, key) for key in node if not (top and key == "type"))
+    yield from (without(node, key) for key in node if not (top and key == "type"))
     for key in ("enum", "anyOf", "oneOf"):
         if isinstance(node.get(key), list):
             yield from ({**node, key: fewer} for fewer in _shorter(node[key]) if fewer)

@@ -15,7 +15,7 @@ from chatfuzz.data.case import (
     function_of,
     reasoning_field_of,
 )
-from chatfuzz.data.fields import with_function
+from chatfuzz.data.fields import with_arguments, without
 
 
 def canonical(
@@ -42,10 +42,6 @@ def canonical(
     return case.replace(messages=messages, **changes), shapes
 
 
-def _without(message: Message, key: str) -> Message:
-    return {name: value for name, value in message.items() if name != key}
-
-
 def _content(message: Message, contract: Contract) -> tuple[Shape, Message] | None:
     content = message.get("content")
     wants_parts = message["role"] in contract.content.parts_for
@@ -66,7 +62,7 @@ def _content(message: Message, contract: Contract) -> tuple[Shape, Message] | No
     if shape == wanted:
         return None
     if wanted == "absent":
-        return shape, _without(message, "content")
+        return shape, without(message, "content")
     return shape, {**message, "content": "" if wanted == "empty" else None}
 
 
@@ -74,7 +70,7 @@ def _calls(message: Message, contract: Contract) -> tuple[Shape, Message] | None
     if "tool_calls" not in message:
         return None
     if not message["tool_calls"]:
-        return "empty_calls", _without(message, "tool_calls")
+        return "empty_calls", without(message, "tool_calls")
     as_string = contract.tools.arguments == "string"
     calls = []
     changed = False
@@ -85,7 +81,7 @@ def _calls(message: Message, contract: Contract) -> tuple[Shape, Message] | None
             value := arguments_of(call), dict
         ):
             arguments = json.dumps(value, ensure_ascii=False) if as_string else value
-            call = with_function(call, {**function, "arguments": arguments})
+            call = with_arguments(call, arguments)
             changed = True
         calls.append(call)
     return ("arguments", {**message, "tool_calls": calls}) if changed else None
@@ -96,6 +92,6 @@ def _reasoning(message: Message, contract: Contract) -> tuple[Shape, Message] | 
     if wanted is None or len(message) <= 2 or isinstance(message.get(wanted), str):
         return None
     if given := reasoning_field_of(message):
-        return "reasoning_alias", {**_without(message, given), wanted: message[given]}
+        return "reasoning_alias", {**without(message, given), wanted: message[given]}
     nulls = [name for name in REASONING_FIELDS if name in message]
-    return ("null", {key: value for key, value in message.items() if key not in nulls}) if nulls else None
+    return ("null", without(message, *nulls)) if nulls else None

@@ -21,9 +21,8 @@ from chatfuzz.data.case import (
     reasoning_field_of,
     text_of,
 )
-from chatfuzz.data.fields import with_function
+from chatfuzz.data.fields import with_arguments, with_function, without
 from chatfuzz.data.serving import Conversion
-from chatfuzz.serving.wire import with_arguments
 
 Rewrite = Callable[[Case], Case]
 Step = list[Rewrite]
@@ -41,10 +40,6 @@ def each_call(change: Callable[..., Json], *arguments: Any) -> Rewrite:
 
 def each_tool(change: Callable[..., Json], *arguments: Any) -> Rewrite:
     return lambda case: case.replace(tools=case.tools and [change(tool, *arguments) for tool in case.tools])
-
-
-def without(mapping: Message, *keys: str) -> Message:
-    return {key: value for key, value in mapping.items() if key not in keys}
 
 
 def sorted_keys(value: Json) -> Json:

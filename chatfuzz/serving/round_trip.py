@@ -12,6 +12,7 @@ from random import Random
 
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json, Message, calls_of, function_of, text_of
+from chatfuzz.data.fields import with_arguments
 from chatfuzz.data.serving import Fault, Parsed, Parser
 from chatfuzz.rendering.canonical import canonical
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
@@ -19,7 +20,6 @@ from chatfuzz.rendering.subject import Subject
 from chatfuzz.serving import texts
 from chatfuzz.serving.samples import PLAINEST, tool
 from chatfuzz.serving.turn import JSON_TYPES, Turn, Writer
-from chatfuzz.serving.wire import with_arguments
 
 FINEST, FINEST_REMOTE = 512, 16
 """The most pieces in a chunking. A server costs one request a piece."""

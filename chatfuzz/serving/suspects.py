@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator
 from itertools import product
 
 from chatfuzz.data.case import REASONING_FIELDS, Case, Json, Message, arguments_of, calls_of, text_of
+from chatfuzz.data.fields import with_arguments, without
 from chatfuzz.data.serving import Conversion, Fault
 from chatfuzz.data.situations import INSTRUCTIONS
-from chatfuzz.serving.conversions import STEPS, each_call, each_message, sorted_keys, without
-from chatfuzz.serving.wire import with_arguments
+from chatfuzz.serving.conversions import STEPS, each_call, each_message, sorted_keys
 
 HISTORY_CUT = "history cut"
 OPTIONS = "template arguments changed"

@@ -16,7 +16,7 @@ from chatfuzz.data.case import (
     reasoning_field_of,
 )
 from chatfuzz.data.errors import ServingError
-from chatfuzz.data.fields import with_function
+from chatfuzz.data.fields import with_arguments
 from chatfuzz.data.serving import Adapter, Reply
 from chatfuzz.serving.http import Declined, Server
 from chatfuzz.serving.samples import PLAINEST
@@ -54,10 +54,6 @@ def _decoded(message: Message) -> Message:
     if not calls_of(message):
         return message
     return message | {"tool_calls": [with_arguments(_wrapped(c), arguments_of(c)) for c in calls_of(message)]}
-
-
-def with_arguments(call: Json, arguments: Json) -> Json:
-    return with_function(call, function_of(call) | {"arguments": arguments})
 
 
 def encoded(case: Case, reasoning_field: str = "reasoning_content") -> dict[str, Json]:
