@@ -20,8 +20,8 @@ def test_nothing_heavy_is_imported():
     assert "transformers" not in sys.modules
 """
 _LIBRARY = f"""
-from chatfuzz.engine.check import check
-from chatfuzz.engine.jobs import plan
+from chatfuzz.runs.check import check
+from chatfuzz.runs.jobs import plan
 from chatfuzz.engine.target import Overrides
 from chatfuzz.storage.project import Project
 

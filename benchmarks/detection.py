@@ -12,13 +12,12 @@ from chatlint.check import check as chatlint_check
 from chatlint.render import Template
 
 from benchmarks.measure import Options, Row, share
+from chatfuzz.compare.comparison import Comparison
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.contracts.schema import Layout
-from chatfuzz.diffing.cases import DEFAULT_EXAMPLES, cases_for
-from chatfuzz.diffing.comparison import Comparison
-from chatfuzz.diffing.diff import diff
-from chatfuzz.diffing.sides import Side
+from chatfuzz.diffing.diff import DEFAULT_EXAMPLES, diff
+from chatfuzz.diffing.sides import TargetSide
 from chatfuzz.engine.run import run
+from chatfuzz.engine.stream import contrast_cases
 from chatfuzz.engine.target import open_target, target_of
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.mutation.adapters import AdapterFault, FaultyAdapter
@@ -28,6 +27,7 @@ from chatfuzz.mutation.results import Catch
 from chatfuzz.mutation.suite import Suite
 from chatfuzz.mutation.trial import contract_of, describe
 from chatfuzz.mutation.witnesses import Witnesses
+from chatfuzz.properties.layout import layout_as_declared
 
 REWRITES = 2
 
@@ -40,7 +40,6 @@ class Trial(NamedTuple):
     accepted: bool
     has_open_errors: bool
     catch: Catch | None
-    without_layout: bool
     without_contract: bool
     by_diff: bool
     by_chatlint: bool
@@ -54,7 +53,7 @@ def mutants(options: Options) -> Iterator[Row]:
     yield Row(
         f"{options.set} templates and operators", f"{len(paths)} templates, {len(trials)} mutants count"
     )
-    yield share("check, under the original's contract", (bool(t.catch) for t in trials), 0.97)
+    yield share("check, against the approved template", (bool(t.catch) for t in trials), 0.97)
     yield share(
         "  where the original has open errors", (bool(t.catch) for t in trials if t.has_open_errors), 0.97
     )
@@ -62,11 +61,12 @@ def mutants(options: Options) -> Iterator[Row]:
     yield share("  as an error", (t.catch is not None and t.catch.severity == "error" for t in trials))
     for kind in sorted({trial.kind for trial in trials}):
         yield share(f"  {kind} faults", (bool(t.catch) for t in trials if t.kind == kind))
-    yield share("check, without the recorded layout", (t.without_layout for t in trials))
+    unaided = (t.catch is not None and t.catch.property != layout_as_declared.name for t in trials)
+    yield share("check, under the contract but without the approved template", unaided)
     yield share("check, without any contract", (t.without_contract for t in trials))
     yield share("diff", (t.by_diff for t in trials), 0.99)
-    ours, theirs = sum(bool(t.catch) for t in edits), sum(t.by_chatlint for t in edits)
-    yield share("template faults alone: check", (bool(t.catch) for t in edits))
+    ours, theirs = sum(t.without_contract for t in edits), sum(t.by_chatlint for t in edits)
+    yield share("template faults alone: check, no contract", (t.without_contract for t in edits))
     yield share("template faults alone: chatlint", (t.by_chatlint for t in edits))
     if theirs:
         yield Row("check / chatlint", f"{ours / theirs:.1f}x")
@@ -80,8 +80,10 @@ def mutants(options: Options) -> Iterator[Row]:
 def _trials(options: Options, path: Path) -> list[Trial]:
     target = open_target(str(path))
     bundle, contract = target.subject.bundle, contract_of(target)
-    contracts = (contract, contract.model_copy(update={"layout": Layout()}), None)
-    full, plain, bare = (Suite(bundle, each, seed=options.seed) for each in contracts)
+    full, bare = (
+        Suite(bundle, contract, seed=options.seed, pinned=True),
+        Suite(bundle, None, seed=options.seed),
+    )
     witnesses = Witnesses(full.original.subject, options.seed)
     linted = _chatlint(bundle.templates["default"])
     trials = []
@@ -103,7 +105,6 @@ def _trials(options: Options, path: Path) -> list[Trial]:
                 contract.refusal(case) is None,
                 any(finding.severity == "error" for finding in full.findings),
                 catch,
-                plain.catch(mutant) is not None,
                 bare.catch(mutant) is not None,
                 _differs(bundle, mutant, options.seed),
                 not isinstance(mutant, AdapterFault) and bool(_chatlint(mutant.template) - linted),
@@ -119,13 +120,13 @@ def _chatlint(template: str) -> set[tuple[str, str]]:
 
 def _differs(bundle: Bundle, mutant: Mutant, seed: int) -> bool:
     """`diff` up to its first change: reducing it would not alter the verdict."""
-    old = Side.of(bundle)
+    old = TargetSide(target_of(bundle))
     target = target_of(bundle if isinstance(mutant, AdapterFault) else mutant.bundle(bundle))
     if isinstance(mutant, AdapterFault):
         target.subject.adapter = FaultyAdapter(old.subject, mutant)
-    comparison = Comparison(old, Side(target))
-    cases = cases_for(old.subject, target.subject, DEFAULT_EXAMPLES, seed)
-    return any(comparison.outcome(case).changes for case in cases)
+    comparison = Comparison(old, TargetSide(target))
+    cases = contrast_cases(old.subject, target.subject, DEFAULT_EXAMPLES, seed)
+    return any(comparison.differences(case) for case in cases)
 
 
 def harmless(options: Options) -> Iterator[Row]:
@@ -154,6 +155,8 @@ def _rewrites(options: Options, path: Path) -> list[tuple[list[str], ...]]:
             rewritten(bundle.templates["default"], len(HARMLESS), options.seed + number)
         )
         new = [sorted(found(other, contract) - ids) for contract, ids in zip(contracts, known, strict=True)]
-        differences = diff(Side.of(bundle), Side.of(other), seed=options.seed).findings
+        differences = diff(
+            TargetSide(target_of(bundle)), TargetSide(target_of(other)), seed=options.seed
+        ).findings
         results.append((*new, [f"{path.stem}:{difference.id}" for difference in differences]))
     return results

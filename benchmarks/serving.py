@@ -12,7 +12,7 @@ import httpx
 
 from chatfuzz.engine.run import run
 from chatfuzz.engine.target import Overrides, open_target
-from chatfuzz.serving.vllm import RENDER
+from chatfuzz.serving.clients.vllm import RENDER
 from tests import vocabularies
 from tests.corpus import template_path
 from tests.servers import launch

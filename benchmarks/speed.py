@@ -16,14 +16,14 @@ from benchmarks.measure import QWEN3, ROOT, Options, Row, timed
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import Case
-from chatfuzz.engine.check import Job, check
-from chatfuzz.engine.jobs import plan
 from chatfuzz.engine.run import Run, run
 from chatfuzz.engine.target import Overrides, Target, open_target, target_of
 from chatfuzz.mutation.trial import contract_of
 from chatfuzz.properties.base import invariant
 from chatfuzz.properties.catalogue import built_in
 from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.runs.check import Job, check
+from chatfuzz.runs.jobs import plan
 from chatfuzz.storage.project import Project
 from tests.vocabularies import SMOLLM3
 

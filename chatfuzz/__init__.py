@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from chatfuzz.data.case import Case
     from chatfuzz.data.errors import ChatfuzzError, Refusal
     from chatfuzz.data.results import Finding, TargetResult
-    from chatfuzz.engine.library import check
     from chatfuzz.properties.base import Violation, invariant, need, require
     from chatfuzz.rendering.rendering import Rendering
+    from chatfuzz.runs.library import check
     from chatfuzz.strategies.custom import case_strategy
 
 __all__ = [

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.data.serving import Adapter, Reply
-from chatfuzz.properties.base import Unsupported, Violation, invariant, need, require
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.serving import Adapter
+from chatfuzz.properties.base import Unsupported, Violation, invariant, need
 from chatfuzz.rendering.rendering import Rendering
-from chatfuzz.serving.comparison import NO_TOKENIZER, REFUSED, Comparison
+from chatfuzz.serving.parity import Parity
 
 
 def _adapter(rendering: Rendering) -> Adapter:
@@ -18,28 +19,26 @@ def _adapter(rendering: Rendering) -> Adapter:
     return adapter
 
 
-def prompt_of(reply: Reply) -> str | list[int] | None:
-    return reply.text if reply.ids is None else reply.ids
-
-
 def differences(rendering: Rendering, adapter: Adapter, name: str) -> Iterator[Violation]:
     """One violation for each cause that sets the adapter's prompt apart from the reference's."""
-    comparison = Comparison.of(adapter, rendering.subject)
-    require(comparison.comparable, NO_TOKENIZER)
-    verdict = comparison.verdict(rendering)
-    for fault in verdict.faults:
-        if fault.damage == REFUSED:
-            message = f"{name} refuses a case that the template and the contract accept: {fault.detail}"
-            yield Violation("request", fault.damage, message, path=name)
+    parity = Parity.of(adapter, rendering.subject)
+    verdict = parity.verdict(rendering)
+    for found in {difference.label: difference for difference in verdict.differences}.values():
+        if found.damage is Damage.REFUSED:
+            message = (
+                f"{name} refuses a case that the template and the contract accept: {verdict.reply.refusal}"
+            )
+            yield Violation("request", found.damage, message, path=name, extent=found.extent)
         else:
             yield Violation(
                 "prompt",
-                fault.damage,
-                f"{fault.damage}: {fault.detail}. {comparison.measures(verdict, name)}",
-                actual=prompt_of(verdict.reply),
-                expected=prompt_of(verdict.expected),
+                found.label,
+                f"{found.sentence}. {parity.measures(verdict, name)}",
+                actual=verdict.reply.prompt,
+                expected=verdict.expected.prompt,
                 labels=(name, "reference"),
                 path=name,
+                extent=found.extent,
             )
 
 
@@ -54,15 +53,15 @@ def adapter_refuses_alike(rendering: Rendering, contract: Contract) -> Iterator[
     """A conversation that the format cannot hold is repaired in silence, so its caller never learns of it."""
     adapter = _adapter(rendering)
     need(rendering.refusal is not None, "the contract accepts the case")
-    verdict = Comparison.of(adapter, rendering.subject).verdict(rendering)
+    verdict = Parity.of(adapter, rendering.subject).verdict(rendering)
     if verdict.refusal is not None:
         message = f"the adapter builds a prompt for a case that must be refused ({verdict.refusal})"
-        actual = prompt_of(verdict.reply)
+        actual = verdict.reply.prompt
         # Choosing between two flags loses no text, and some gateways do it on purpose.
         flags = rendering.refusal is not None and rendering.refusal.situation == "conflicting_modes"
         yield Violation(
             "flags" if flags else "request",
-            "accepted",
+            Damage.ACCEPTED,
             message,
             "warning" if flags else None,
             actual=actual,
@@ -74,14 +73,15 @@ def adapter_refuses_alike(rendering: Rendering, contract: Contract) -> Iterator[
 @invariant(given="any")
 def adapter_keeps_no_state(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """One caller's text, tools or settings reach another caller's prompt."""
-    leak = Comparison.of(_adapter(rendering), rendering.subject).verdict(rendering).leak
+    leak = Parity.of(_adapter(rendering), rendering.subject).leak(rendering)
     if leak is not None:
         yield Violation(
             "request",
-            leak.fault.damage,
-            f"{leak.fault.damage}: {leak.fault.detail}",
-            actual=prompt_of(leak.after),
-            expected=prompt_of(leak.before),
+            Damage.STATE,
+            leak.difference.sentence,
+            actual=leak.after.prompt,
+            expected=leak.before.prompt,
             labels=("afterwards", "alone"),
+            extent=leak.difference.extent,
             path="adapter",
         )

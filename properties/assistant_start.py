@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import calls_of
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.situations import INSTRUCTIONS
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.rendering.located import Located
@@ -41,7 +42,7 @@ def answer_is_opened(rendering: Rendering, contract: Contract) -> Iterator[Viola
             and rendering.case.messages[-1]["role"] == "user"
         ):
             yield Violation(
-                "assistant", "flag_has_effect", "The flag changes the prompt, but is declared not to."
+                "assistant", Damage.FLAG_HAS_EFFECT, "The flag changes the prompt, but is declared not to."
             )
         return
     header = _header(contract)
@@ -59,10 +60,10 @@ def answer_is_opened(rendering: Rendering, contract: Contract) -> Iterator[Viola
     found = _fresh_start(located)
     if wanted and not found:
         message = f"A new answer is asked for, but the prompt does not end in an open {header!r}."
-        yield Violation("assistant", "start_missing", message)
+        yield Violation("assistant", Damage.START_MISSING, message)
     elif found and not wanted and not rendering.subject.inferred and last is located.case.messages[-1]:
         message = f"The prompt ends in {header!r}, where the contract declares no header."
-        yield Violation("assistant", "start_unexpected", message, twin_char=found.start)
+        yield Violation("assistant", Damage.START_UNEXPECTED, message, twin_char=found.start)
 
 
 @invariant()
@@ -77,7 +78,7 @@ def transcript_is_closed(rendering: Rendering, contract: Contract) -> Iterator[V
     )
     if found := _fresh_start(located):
         message = f"The flag is off, but the prompt ends in an open {header!r}."
-        yield Violation("assistant", "start_unasked", message, twin_char=found.start)
+        yield Violation("assistant", Damage.START_UNASKED, message, twin_char=found.start)
 
 
 @invariant()
@@ -102,7 +103,7 @@ def starts_match_answers(rendering: Rendering, contract: Contract) -> Iterator[V
     empty = [span for span in empty if span.start > first and not _acknowledges(located, span)]
     if len(empty) > len(unseen):
         message = f"The prompt has an assistant start {header!r} that belongs to no message."
-        yield Violation("assistant", "start_extra", message, twin_char=empty[-1].start)
+        yield Violation("assistant", Damage.START_EXTRA, message, twin_char=empty[-1].start)
 
 
 def _acknowledges(located: Located, span: Span) -> bool:

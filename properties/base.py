@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.extent import Extent
 from chatfuzz.data.results import Severity
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 
@@ -23,7 +24,7 @@ class Violation:
     field: str
     """The kind of field, such as `user` or `argument`."""
     damage: str
-    """The kind of damage, such as `lost`."""
+    """The kind of damage: a member of `Damage`, or a project's own word."""
     message: str
     severity: Severity | None = None
     """In place of the property's own."""
@@ -41,7 +42,9 @@ class Violation:
     site: object = None
     """Tells causes apart within one run, as a template's line does. It is no part of the id."""
     echo: bool = False
-    """It counts only if no other error needs the same features: another property names the cause better."""
+    """It counts under a finding about the turn markers that needs the same features, if there is one."""
+    extent: Extent = frozenset()
+    """The places and characters that it touches, where `field` does not tell."""
 
 
 Check = Callable[[Rendering, Contract], Iterable[Violation]]
@@ -59,10 +62,7 @@ class Property:
     every: int
     once: bool
     tokenizes: bool
-
-    @property
-    def topic(self) -> str:
-        return self.check.__module__.rpartition(".")[2]
+    compares: bool
 
 
 def invariant(
@@ -72,6 +72,7 @@ def invariant(
     every: int = 1,
     once: bool = False,
     tokenizes: bool = False,
+    compares: bool = False,
 ) -> Callable[[Check], Property]:
     """Make a property of a function that yields every violation. Its docstring says what breaks.
 
@@ -79,11 +80,13 @@ def invariant(
     shapes; `accepted`, accepted cases as they came, rendered or not; `any`, refused ones too.
     A costly property may look at one generated case in `every`; one that judges the bundle runs `once`.
     One that `tokenizes` the prompt gets only a share of the very long generated cases.
+    One that `compares` it with another prompt needs no rule for what is right. So it also gets the guesses
+    at a template's own arguments and keys, and an unusual request does not lower its findings to warnings.
     """
 
     def decorate(check: Check) -> Property:
         why = " ".join((inspect.getdoc(check) or "").split())
-        return Property(check.__name__, why, check, severity, given, every, once, tokenizes)
+        return Property(check.__name__, why, check, severity, given, every, once, tokenizes, compares)
 
     return decorate
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import Violation, invariant, need, need_tokenizer
 from chatfuzz.rendering.batching import padded_batch
@@ -33,7 +34,7 @@ def padding_changes_nothing(rendering: Rendering, contract: Contract) -> Iterato
                     f"Padded on the {side}, the row under its attention mask is not the single encoding."
                 )
                 yield Violation(
-                    "ids", "padded", message, actual=kept, expected=single, labels=("row", "single")
+                    "ids", Damage.PADDED, message, actual=kept, expected=single, labels=("row", "single")
                 )
                 return
 
@@ -52,8 +53,8 @@ def truncation_gives_a_slice(rendering: Rendering, contract: Contract) -> Iterat
     if cut == whole[:limit]:
         message = "With truncation=True the end of a long prompt is cut off, and the assistant start with it."
         yield Violation(
-            "assistant", "start_cut", message, "warning", actual=cut, expected=whole, labels=labels
+            "assistant", Damage.START_CUT, message, "warning", actual=cut, expected=whole, labels=labels
         )
     elif cut != whole[-limit:]:
         message = "Truncation gives something other than a slice of the whole prompt."
-        yield Violation("ids", "not_a_slice", message, actual=cut, expected=whole, labels=labels)
+        yield Violation("ids", Damage.NOT_A_SLICE, message, actual=cut, expected=whole, labels=labels)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from functools import cache
 from importlib import import_module
+from itertools import chain
 
 from chatfuzz.properties.base import Property
 
-# A finding that only echoes another's cause is dropped, so the topics that name causes best come first.
+# A violation that only echoes a finding counts under it, so the topics that name causes best come first.
 TOPICS = (
     *("rendering", "parity", "turns", "assistant_start", "special_tokens", "prefill", "roles", "content"),
     *("tool_calls", "tool_results", "tool_schemas", "reasoning", "purity", "equal_shapes", "prefix"),
@@ -17,12 +18,18 @@ TOPICS = (
 
 
 @cache
-def built_in() -> tuple[Property, ...]:
-    modules = (import_module(f"chatfuzz.properties.{topic}") for topic in TOPICS)
-    found = {
-        value.name: value
-        for module in modules
-        for value in vars(module).values()
-        if isinstance(value, Property)
+def by_topic() -> dict[str, list[Property]]:
+    modules = {topic: import_module(f"chatfuzz.properties.{topic}") for topic in TOPICS}
+    return {
+        topic: [
+            p
+            for p in vars(module).values()
+            if isinstance(p, Property) and p.check.__module__ == module.__name__
+        ]
+        for topic, module in modules.items()
     }
-    return tuple(found.values())
+
+
+@cache
+def built_in() -> tuple[Property, ...]:
+    return tuple(chain.from_iterable(by_topic().values()))

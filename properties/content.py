@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.extent import characters_between
 from chatfuzz.data.fields import MESSAGE_KINDS, Field, rewrite
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer
 from chatfuzz.properties.damage import damage_in
@@ -35,7 +37,7 @@ def text_leaves_frame_alone(rendering: Rendering, contract: Contract) -> Iterato
     if field := reframing.field:
         fate = "is lost or changed" if reframing.surplus < 0 else "is shown too often"
         message += f": the {field.kind.replace('_', ' ')} text {field.text[:60]!r} {fate}"
-    yield Violation("prompt", "reframed", f"{message}.", char=reframing.char)
+    yield Violation("prompt", Damage.REFRAMED, f"{message}.", char=reframing.char)
 
 
 def _with_unlisted_calls(rendering: Rendering) -> Rendering:
@@ -74,10 +76,11 @@ def ids_decode_to_text(rendering: Rendering, contract: Contract) -> Iterator[Vio
     by_design = [piece.replace("\u2581", " ").strip() for piece in sent] == back
     yield Violation(
         "ids",
-        "spacing" if spacing else "altered",
+        Damage.SPACING if spacing else Damage.ALTERED,
         "Decoding the IDs does not give the text back.",
         "warning" if by_design else None,
         actual=decoded,
         expected=text,
         labels=("decoded", "rendered"),
+        extent=frozenset() if spacing else characters_between("".join(sent), "".join(back)),
     )

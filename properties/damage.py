@@ -4,33 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.extent import characters_between
+from chatfuzz.data.fields import GROUPS
 from chatfuzz.properties.base import Violation
 from chatfuzz.rendering.rendering import Rendering
-
-_WORDING = {
-    "lost": "is silently dropped",
-    "trimmed": "loses white space at an edge, which the contract does not declare",
-    "laid_out": "has its white space changed, which the contract does not declare",
-    "truncated": "is cut short",
-    "altered": "is changed",
-    "normalised": "is Unicode-normalised",
-    "unescaped": "stands unescaped between quotes, which breaks the syntax around it",
-    "escaped": "is escaped as JSON, which the contract does not declare",
-    "escaped_twice": "is escaped twice",
-    "ascii_escaped": "reaches the model as \\u escapes",
-    "html_escaped": "is HTML-escaped",
-    "python_repr": "is written as a Python repr",
-}
-_GROUPS = {
-    "argument_key": "argument",
-    "call_name": "call",
-    "call_id": "call",
-    "developer": "system",
-    "document_title": "document",
-    **dict.fromkeys(
-        ("tool_name", "tool_description", "parameter", "parameter_description", "choice"), "schema"
-    ),
-}
 
 
 def damage_in(rendering: Rendering, kinds: Container[str]) -> Iterator[Violation]:
@@ -41,7 +19,7 @@ def damage_in(rendering: Rendering, kinds: Container[str]) -> Iterator[Violation
             damage.kind == "trimmed" and subject.inferred and field.kind != "argument"
         ):
             continue
-        message = f"The {field.kind.replace('_', ' ')} text {field.text[:60]!r} {_WORDING[damage.kind]}"
+        message = f"The {field.kind.replace('_', ' ')} text {field.text[:60]!r} {Damage(damage.kind).message}"
         if damage.shown:
             message += f": the prompt has {damage.shown[:80]!r}"
         expected = None
@@ -49,5 +27,15 @@ def damage_in(rendering: Rendering, kinds: Container[str]) -> Iterator[Violation
             text = rendering.text
             expected = text[: damage.char] + damage.wanted + text[damage.char + len(damage.shown) :]
         at = field.message if field.message >= 0 else None
-        kind = _GROUPS.get(field.kind, field.kind)
-        yield Violation(kind, damage.kind, f"{message}.", at=at, char=damage.char, expected=expected)
+        kind = GROUPS.get(field.kind, field.kind)
+        by_character = damage.kind in (Damage.ALTERED, Damage.NORMALISED)
+        extent = characters_between(damage.wanted, damage.shown) if by_character else frozenset()
+        yield Violation(
+            kind,
+            Damage(damage.kind),
+            f"{message}.",
+            at=at,
+            char=damage.char,
+            expected=expected,
+            extent=extent,
+        )

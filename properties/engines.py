@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.serving import Adapter
 from chatfuzz.properties.adapter import differences
 from chatfuzz.properties.base import NotApplicable, Violation, invariant, require
@@ -38,4 +39,4 @@ def engines_take_the_template(rendering: Rendering, contract: Contract) -> Itera
     """A server on another engine cannot load the template as it is published."""
     for name, engine in _engines(rendering).items():
         if engine.caveat is not None:
-            yield Violation("template", "unsupported", f"{name}: {engine.caveat}", path=name)
+            yield Violation("template", Damage.UNSUPPORTED, f"{name}: {engine.caveat}", path=name)

@@ -7,36 +7,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.contracts.schema import Shape
 from chatfuzz.data.case import calls_of
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import MESSAGE_KINDS
 from chatfuzz.data.results import Severity
+from chatfuzz.data.shapes import SHAPES, canonical
 from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import Violation, invariant, need
 from chatfuzz.rendering.arguments import read_call
-from chatfuzz.rendering.canonical import canonical
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
-
-_SHAPES: dict[Shape, tuple[str, str]] = {
-    "parts": ("parts", "content given as a list of text parts"),
-    "string": ("parts", "content given as a string"),
-    "null": ("content", "a null value"),
-    "absent": ("content", "absent content"),
-    "empty": ("content", "empty content"),
-    "empty_calls": ("tool_calls", "an empty or null tool_calls"),
-    "empty_tools": ("tools", "an empty list of tools"),
-    "arguments": ("argument", "arguments in their other form, string or object"),
-    "reasoning_alias": ("reasoning", "reasoning under another key"),
-}
-_DAMAGE = {
-    "crashed": "the template crashes",
-    "lost": "text is silently lost",
-    "null_printed": "the word None or null is printed",
-    "escaped_twice": "the arguments are JSON-encoded a second time",
-    "python_repr": "a Python repr is printed",
-    "differs": "the prompt is another",
-}
 
 
 @invariant(severity="warning", given="accepted")
@@ -48,7 +28,7 @@ def equal_shapes_render_alike(rendering: Rendering, contract: Contract) -> Itera
     for shape, index in rendering.shapes.items():
         variant = rendering
         if len(rendering.shapes) > 1:
-            variant = rendering.variant(canonical(rendering.case, contract, keep=shape)[0])
+            variant = rendering.variant(canonical(rendering.case, contract.usual, keep=shape)[0])
         nulls = any(value is None for message in variant.case.messages for value in message.values())
         for keep_nulls in (True, False) if nulls else (False,):
             reference = rendering.subject.reference
@@ -58,15 +38,15 @@ def equal_shapes_render_alike(rendering: Rendering, contract: Contract) -> Itera
                 damage := _damage(shape, outcome, variant, plain, keep_nulls, declared)
             ):
                 continue
-            field, words = _SHAPES[shape]
-            message = f"With {words}, {_DAMAGE.get(damage, 'the template refuses')}"
+            field, words = SHAPES[shape].field, SHAPES[shape].words
+            message = f"{words.capitalize()} {Damage(damage).message}"
             if isinstance(outcome, Failure):
                 message += f" ({outcome.error}: {outcome.message[:160]})"
             if keep_nulls:
                 message += ", where nulls reach the template, as in transformers 4"
             silent = damage == "lost" and shape in ("parts", "string")
             severity: Severity = "error" if declared or silent else "warning"
-            violation = Violation(field, damage, f"{message}.", severity, index)
+            violation = Violation(field, Damage(damage), f"{message}.", severity, index)
             if isinstance(outcome, str):
                 yield replace(
                     violation, actual=outcome, expected=wanted, labels=("this shape", "usual shape")
@@ -76,7 +56,7 @@ def equal_shapes_render_alike(rendering: Rendering, contract: Contract) -> Itera
 
 
 def _damage(
-    shape: Shape,
+    shape: str,
     outcome: str | Failure,
     variant: Rendering,
     plain: Rendering,
@@ -96,7 +76,7 @@ def _damage(
     located = _located(variant, keep_nulls)
     if located is None:
         return None
-    usual, field = plain.located, _SHAPES[shape][0]
+    usual, field = plain.located, SHAPES[shape].field
     kept = {
         (a.kind, a.message) for a in usual.anchors if a.kind in MESSAGE_KINDS or a.kind.startswith("argu")
     }

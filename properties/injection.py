@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import NAME_KINDS, rewrite
 from chatfuzz.properties.base import Violation, invariant, need, need_tokenizer, require
 from chatfuzz.rendering.rendering import Rendering
@@ -39,7 +40,7 @@ def text_cannot_forge_turns(rendering: Rendering, contract: Contract) -> Iterato
         token, forged, clean = found
         message = f"{token!r} typed into a message becomes the control token."
         yield Violation(
-            "text", "injected", message, actual=forged, expected=clean, labels=("with it", "without")
+            "text", Damage.INJECTED, message, actual=forged, expected=clean, labels=("with it", "without")
         )
 
 
@@ -55,5 +56,5 @@ def sanitizing_stops_forgery(rendering: Rendering, contract: Contract) -> Iterat
             token, forged, clean = found
             message = f"{token!r} in a {name} becomes the control token in spite of sanitize_control_tokens."
             yield Violation(
-                name, "injected", message, actual=forged, expected=clean, labels=("with it", "without")
+                name, Damage.INJECTED, message, actual=forged, expected=clean, labels=("with it", "without")
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import MESSAGE_KINDS
 from chatfuzz.properties.base import Violation, invariant, need, need_tokenizer, require
 from chatfuzz.rendering.rendering import Rendering
@@ -25,7 +26,7 @@ def loaders_agree(rendering: Rendering, contract: Contract) -> Iterator[Violatio
     for name, encode in encoders.items():
         if (other := encode(text)) != ids:
             message = f"For {text[:60]!r}, AutoTokenizer gives {ids[:20]} and {name} gives {other[:20]}."
-            kind = "raw_json" if name.endswith(".json") else "sentencepiece"
+            kind = Damage.RAW_JSON if name.endswith(".json") else Damage.SENTENCEPIECE
             yield Violation("ids", kind, message, actual=ids, expected=other, labels=("AutoTokenizer", name))
 
 
@@ -38,4 +39,6 @@ def template_copies_agree(rendering: Rendering, contract: Contract) -> Iterator[
     (first, text), *others = ((name, "\n".join(copy.splitlines())) for name, copy in copies.items())
     for name, other in others:
         if other != text:
-            yield Violation("template", "copies_differ", f"The template in {name} is not the one in {first}.")
+            yield Violation(
+                "template", Damage.COPIES_DIFFER, f"The template in {name} is not the one in {first}."
+            )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import Violation, invariant, need
@@ -34,7 +35,7 @@ def loss_mask_covers_answers(rendering: Rendering, contract: Contract) -> Iterat
     header = contract.turns.assistant.open.strip() if contract.turns.assistant else ""
     if header and any(header in run.partition("zq0")[0] for run in runs if "zq0" in run):
         yield Violation(
-            "mask", "too_wide", f"The mask covers the header {header!r}, which the prompt supplies."
+            "mask", Damage.TOO_WIDE, f"The mask covers the header {header!r}, which the prompt supplies."
         )
     missing = False
     for gap, anchor in enumerate(located.anchors, 1):
@@ -42,14 +43,16 @@ def loss_mask_covers_answers(rendering: Rendering, contract: Contract) -> Iterat
         covered = any(name in run for run in runs)
         if covered and anchor.kind in _UNTRAINED:
             message = f"The mask covers {anchor.kind.replace('_', ' ')} text."
-            yield Violation("mask", "too_wide", message, twin_char=anchor.start)
+            yield Violation("mask", Damage.TOO_WIDE, message, twin_char=anchor.start)
         elif not covered and anchor.kind in _TRAINED and not missing:
             missing = True
             message = f"The mask leaves out the {anchor.kind} text at index {anchor.message}."
-            yield Violation("mask", "too_narrow", message, at=anchor.message, twin_char=anchor.start)
+            yield Violation("mask", Damage.TOO_NARROW, message, at=anchor.message, twin_char=anchor.start)
         elif covered and (anchor.kind == "assistant" or anchor.kind in CALL_KINDS):
             # The terminator may be marked by a block of its own, so look in all that follows.
             rest = "".join(runs).partition(name)[2].partition("zq0")[0]
             if contains_any(located.glue[gap], closers) and not contains_any(rest, closers):
                 message = "The mask leaves out the terminator of the answer."
-                yield Violation("mask", "no_terminator", message, at=anchor.message, twin_char=anchor.end)
+                yield Violation(
+                    "mask", Damage.NO_TERMINATOR, message, at=anchor.message, twin_char=anchor.end
+                )

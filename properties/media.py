@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.refusals import media_kind
+from chatfuzz.data.damage import Damage
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.twin import MARKER, any_of
@@ -30,10 +31,12 @@ def one_placeholder_per_part(rendering: Rendering, contract: Contract) -> Iterat
     for kind, placeholder in placeholders.items():
         if (count := found.count(placeholder)) != shown.count(placeholder):
             message = f"There are {shown.count(placeholder)} {kind} parts, and {count} of {placeholder!r}."
-            yield Violation("media", "lost" if count < shown.count(placeholder) else "duplicated", message)
+            yield Violation(
+                "media", Damage.LOST if count < shown.count(placeholder) else Damage.DUPLICATED, message
+            )
             return
     if found != shown and not contract.content.media_first and len(found) == len(shown):
-        yield Violation("media", "reordered", "The placeholders do not stand where their parts do.")
+        yield Violation("media", Damage.REORDERED, "The placeholders do not stand where their parts do.")
 
 
 @invariant()
@@ -44,4 +47,6 @@ def documents_shown(rendering: Rendering, contract: Contract) -> Iterator[Violat
     shown = rendering.frame.shown
     for number, field in enumerate(rendering.twin.fields):
         if field.kind == "document" and number not in shown:
-            yield Violation("document", "lost", f"The document at index {field.group} is silently dropped.")
+            yield Violation(
+                "document", Damage.LOST, f"The document at index {field.group} is silently dropped."
+            )

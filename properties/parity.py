@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer
 from chatfuzz.rendering.rendering import Rendering
 
@@ -26,7 +27,7 @@ def direct_equals_split(rendering: Rendering, contract: Contract) -> Iterator[Vi
     cause = "Encoding adds special tokens to the prompt" if added else "The IDs differ"
     yield Violation(
         "ids",
-        "special_tokens_added" if added else "different",
+        Damage.SPECIAL_TOKENS_ADDED if added else Damage.DIFFERENT,
         f"{cause}: {len(split)} IDs on the declared split path, {len(direct)} directly.",
         actual=split,
         expected=direct,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from chatfuzz.compare.difference import Difference
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.data.serving import Fault
+from chatfuzz.data.damage import Damage
 from chatfuzz.properties.base import Unsupported, Violation, invariant, need, require
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.serving.round_trip import RoundTrip, Trip
@@ -17,12 +18,13 @@ def _round_trip(rendering: Rendering) -> RoundTrip:
     return RoundTrip.of(rendering.subject.parser, rendering.subject)
 
 
-def _violation(fault: Fault, trip: Trip) -> Violation:
+def _violation(fault: Difference, trip: Trip) -> Violation:
     output = trip.turn.output
     return Violation(
         "turn",
-        fault.damage,
-        f"{fault.damage}: {fault.detail}",
+        fault.label,
+        fault.sentence,
+        extent=fault.extent,
         actual=output.text + output.stop,
         labels=("model output", ""),
         path="parser",
@@ -37,7 +39,7 @@ def parser_matches_template(rendering: Rendering, contract: Contract) -> Iterato
     if failed := [kind for kind, trip in trips.items() if trip.faults]:
         trip = trips[failed[0]]
         detail = f"the parser does not match the template, even on the plainest turn: {trip.faults[0].detail}"
-        yield _violation(Fault(f"cannot read {', '.join(failed)}", detail), trip)
+        yield _violation(Difference(Damage.CANNOT_READ, detail, ", ".join(failed)), trip)
 
 
 @invariant()
@@ -67,10 +69,12 @@ def parsed_turn_renders_again(rendering: Rendering, contract: Contract) -> Itera
     need(not trip.faults, "the turn does not parse")
     again, first = round_trip.again(trip.turn, trip.parsed), trip.turn.transcript
     if again is None:
-        yield Violation("turn", "refused", "the template fails on the parsed turn", "error", path="parser")
+        yield Violation(
+            "turn", Damage.REFUSED, "the template fails on the parsed turn", "error", path="parser"
+        )
     elif not round_trip.alike(again, first):
         message = "sent back as history, the parsed turn is written differently"
         labels = ("parsed turn", "original")
         yield Violation(
-            "turn", "changed", message, actual=again, expected=first, labels=labels, path="parser"
+            "turn", Damage.CHANGED, message, actual=again, expected=first, labels=labels, path="parser"
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import text_of
+from chatfuzz.data.damage import Damage
 from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import NotApplicable, Violation, invariant, need
 from chatfuzz.rendering.rendering import Rendering
@@ -30,7 +31,7 @@ def prefill_stays_open(rendering: Rendering, contract: Contract) -> Iterator[Vio
         if not own or own[-1] not in closed.located.shown or closed.alignment.damage:
             raise NotApplicable("the text itself is lost or changed, which other properties report")
         message = f"The message cannot be continued: {rendering.outcome.message[:160]}"
-        yield Violation("assistant", "rejected", message, "warning", at=last)
+        yield Violation("assistant", Damage.REJECTED, message, "warning", at=last)
         return
     located = rendering.frame
     need(isinstance(case.continue_final_message, str) or text_of(case.messages[last]).strip(), "it is empty")
@@ -38,9 +39,9 @@ def prefill_stays_open(rendering: Rendering, contract: Contract) -> Iterator[Vio
     spans = structure_of(located).spans
     if (located.glue[-1].strip() and not twin.inline) or located.anchors[-1].message != last:
         message = "The prompt does not end with the text that is to be continued."
-        yield Violation("assistant", "not_last", message, at=last)
+        yield Violation("assistant", Damage.NOT_LAST, message, at=last)
     elif spans and spans[-1].closed and spans[-1].anchors and spans[-1].anchors[-1].message == last:
-        yield Violation("assistant", "closed", "The continued turn is closed.", at=last)
+        yield Violation("assistant", Damage.CLOSED, "The continued turn is closed.", at=last)
 
 
 @invariant(given="any")
@@ -49,4 +50,4 @@ def conflicting_modes_refused(rendering: Rendering, contract: Contract) -> Itera
     case = rendering.case
     need(case.add_generation_prompt and case.continue_final_message, "the modes do not conflict")
     if isinstance(rendering.outcome, str):
-        yield Violation("request", "accepted", "Both mode flags are set, yet there is a prompt.")
+        yield Violation("request", Damage.ACCEPTED, "Both mode flags are set, yet there is a prompt.")

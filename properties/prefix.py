@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.properties.base import Violation, invariant, need, need_tokenizer
 from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.rendering import Rendering
@@ -37,11 +38,11 @@ def prompt_is_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Vio
     char = shared_length(after.text, before.text)
     if before.anchors and char >= before.anchors[-1].end:
         damage, message = (
-            "answer_start",
+            Damage.ANSWER_START,
             "A finished answer does not start with the prompt that asked for it.",
         )
     else:
-        damage, message = "history", "A later turn rewrites the text of earlier ones."
+        damage, message = Damage.HISTORY, "A later turn rewrites the text of earlier ones."
     yield Violation("prefix", damage, message, expected=earlier.text, labels=("later", "earlier"))
 
 
@@ -55,5 +56,10 @@ def ids_are_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Viola
     if rendering.ids[: len(earlier.ids)] != earlier.ids:
         message = "The earlier prompt is a prefix of this one as text, but not as IDs."
         yield Violation(
-            "prefix", "ids", message, actual=rendering.ids, expected=earlier.ids, labels=("later", "earlier")
+            "prefix",
+            Damage.IDS,
+            message,
+            actual=rendering.ids,
+            expected=earlier.ids,
+            labels=("later", "earlier"),
         )

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Case
+from chatfuzz.data.damage import Damage
 from chatfuzz.properties.base import Violation, invariant, require
 from chatfuzz.rendering.rendering import Rendering
 
@@ -26,11 +27,11 @@ def rendering_is_pure(rendering: Rendering, contract: Contract) -> Iterator[Viol
     reference.render(_OTHER)
     again = reference.render(copy)
     if copy.key != rendering.case.key:
-        yield Violation("request", "mutated", "Rendering changes the request that it is given.")
+        yield Violation("request", Damage.MUTATED, "Rendering changes the request that it is given.")
     elif again != rendering.text:
         expected = again if isinstance(again, str) else None
         message = "The same request gives another prompt the second time."
-        yield Violation("request", "unstable", message, expected=expected, labels=("first", "second"))
+        yield Violation("request", Damage.UNSTABLE, message, expected=expected, labels=("first", "second"))
 
 
 @invariant(every=16)
@@ -42,9 +43,12 @@ def clock_changes_only_the_date(rendering: Rendering, contract: Contract) -> Ite
     if later == rendering.text:
         return
     if not isinstance(later, str) or _DATE.sub("", later) != _DATE.sub("", rendering.text):
-        message, damage = "At another time, more than the date changes.", "more_than_date"
+        message, damage = "At another time, more than the date changes.", Damage.MORE_THAN_DATE
     elif not contract.generation.date:
-        message, damage = "The prompt holds the date, which the contract does not declare.", "undeclared_date"
+        message, damage = (
+            "The prompt holds the date, which the contract does not declare.",
+            Damage.UNDECLARED_DATE,
+        )
     else:
         return
     expected = later if isinstance(later, str) else None

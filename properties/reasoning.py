@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.build import conversation
 from chatfuzz.data.case import calls_of, text_of
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.situations import reasoning_place
 from chatfuzz.inference.atoms import is_pair
 from chatfuzz.properties.base import Violation, invariant, need, require
@@ -66,22 +67,24 @@ def reasoning_balanced(rendering: Rendering, contract: Contract) -> Iterator[Vio
         inside = latest >= 0 and anchor.start < (blocks[latest].end or len(located.text))
         if anchor.kind == "reasoning" and not inside:
             message = f"Reasoning stands outside {reasoning.open!r} and {reasoning.close!r}."
-            yield Violation("reasoning", "outside_block", message, at=anchor.message, twin_char=anchor.start)
+            yield Violation(
+                "reasoning", Damage.OUTSIDE_BLOCK, message, at=anchor.message, twin_char=anchor.start
+            )
         elif inside and anchor.kind in ("assistant", "call_name", "user", "result"):
             if anchor.kind == "assistant" and as_reasoning and calls_of(case.messages[anchor.message]):
                 continue
             if case.mode == "prefill" and anchor.message == len(case.messages) - 1 and not reasoning.field:
                 continue  # With no field for it, a prefill is how reasoning is continued.
             message = f"A block opened with {reasoning.open!r} is not closed before the text that follows it."
-            yield Violation("reasoning", "unclosed", message, at=anchor.message, twin_char=anchor.start)
+            yield Violation("reasoning", Damage.UNCLOSED, message, at=anchor.message, twin_char=anchor.start)
             return
     for block in blocks:
         if block.closed_again and not rendering.twin.inline:
             message = f"{reasoning.close!r} is written twice for one block."
-            yield Violation("reasoning", "closed_twice", message, twin_char=block.end)
+            yield Violation("reasoning", Damage.CLOSED_TWICE, message, twin_char=block.end)
         if block.reopened and not rendering.twin.inline:
             message = f"{reasoning.open!r} is written twice for one block."
-            yield Violation("reasoning", "opened_twice", message, twin_char=block.start)
+            yield Violation("reasoning", Damage.OPENED_TWICE, message, twin_char=block.start)
 
 
 @invariant()
@@ -116,9 +119,11 @@ def reasoning_prefill_stays_open(rendering: Rendering, contract: Contract) -> It
         message = (
             f"The template writes a block of its own before the prefill, so {reasoning.open!r} stands twice."
         )
-        yield Violation("reasoning", "opened_twice", message, at=index)
+        yield Violation("reasoning", Damage.OPENED_TWICE, message, at=index)
     elif not opened or reasoning.close in turn.rpartition(reasoning.open)[2]:
-        yield Violation("reasoning", "closed", "The continued reasoning is not in an open block.", at=index)
+        yield Violation(
+            "reasoning", Damage.CLOSED, "The continued reasoning is not in an open block.", at=index
+        )
 
 
 def _thinks_unasked(rendering: Rendering) -> bool:
@@ -146,14 +151,16 @@ def reasoning_kept_as_declared(rendering: Rendering, contract: Contract) -> Iter
         place = reasoning_place(messages, field.message)
         where = f"The reasoning at index {field.message} ({place.replace('_', ' ')})"
         if len(shown) > 1:
-            yield Violation("reasoning", "duplicated", f"{where} is shown twice.", at=field.message)
+            yield Violation("reasoning", Damage.DUPLICATED, f"{where} is shown twice.", at=field.message)
         elif other or rendering.subject.inferred or not _is_probed(rendering, field.message):
             continue
         elif not shown and place in reasoning.keep:
-            yield Violation("reasoning", "lost", f"{where} is dropped, but declared kept.", at=field.message)
+            yield Violation(
+                "reasoning", Damage.LOST, f"{where} is dropped, but declared kept.", at=field.message
+            )
         elif shown and place in reasoning.drop and not options:
             message = f"{where} is shown, but declared dropped."
-            yield Violation("reasoning", "kept", message, at=field.message, twin_char=shown[0].start)
+            yield Violation("reasoning", Damage.KEPT, message, at=field.message, twin_char=shown[0].start)
 
 
 def _is_probed(rendering: Rendering, index: int) -> bool:
@@ -189,13 +196,15 @@ def thinking_switch_works(rendering: Rendering, contract: Contract) -> Iterator[
             _acts_on_the_answer(rendering) and (last == "user" or not rendering.subject.inferred)
         )
         message = f"{reasoning.switch} changes nothing."
-        yield Violation("reasoning", "switch_ignored", message, None if sure else "warning")
+        yield Violation("reasoning", Damage.SWITCH_IGNORED, message, None if sure else "warning")
     elif reasoning.open and reasoning.close and value:
         on, off = located.text.rstrip(), opposite.text.rstrip()
         if (on.endswith(reasoning.close) and not off.endswith(reasoning.close)) or (
             off.endswith(reasoning.open) and not on.endswith(reasoning.open)
         ):
-            yield Violation("reasoning", "switch_inverted", f"{reasoning.switch} works the wrong way round.")
+            yield Violation(
+                "reasoning", Damage.SWITCH_INVERTED, f"{reasoning.switch} works the wrong way round."
+            )
 
 
 def _acts_on_the_answer(rendering: Rendering) -> bool:

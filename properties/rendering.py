@@ -6,11 +6,14 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.build import conversation
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.results import Finding
 from chatfuzz.data.situations import situations
 from chatfuzz.inference.chat import why_not_chat
 from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.subject import Subject
 
 
 @invariant(severity="warning", given="any", once=True)
@@ -18,7 +21,7 @@ def is_chat_template(rendering: Rendering, contract: Contract) -> Iterator[Viola
     """Guard, classifier and base-model templates hold no conversation, so no other property applies."""
     require(rendering.subject.inferred, "the family declares a chat format")
     if reason := why_not_chat(rendering.subject):
-        yield Violation("template", "not_chat", f"This is not a chat template: {reason}.")
+        yield Violation("template", Damage.NOT_CHAT, f"This is not a chat template: {reason}.")
 
 
 @invariant(given="accepted")
@@ -32,25 +35,36 @@ def template_renders(rendering: Rendering, contract: Contract) -> Iterator[Viola
         lines = rendering.subject.reference.template_for(rendering.case).split("\n")
         said += f" (line {failure.line}: {''.join(lines[failure.line - 1 : failure.line]).strip()[:160]})"
     if failure.kind == "syntax":
-        yield Violation("template", "syntax", f"The template does not compile. {said}")
-    elif failure.kind == "runaway" and "recursed" in failure.message and _renders_at_all(rendering):
-        yield Violation("request", "runaway", f"The template runs away and was stopped. {said}")
+        yield Violation("template", Damage.SYNTAX, f"The template does not compile. {said}")
+    elif failure.kind == "runaway" and "recursed" in failure.message and _renders_at_all(rendering.subject):
+        yield Violation("request", Damage.RUNAWAY, f"The template runs away and was stopped. {said}")
     elif failure.kind == "runaway":
-        yield Violation("template", "runaway", f"The template runs away and was stopped. {said}")
+        yield Violation("template", Damage.RUNAWAY, f"The template runs away and was stopped. {said}")
     elif failure.kind == "crashed":
         yield Violation(
-            "request", "crashed", f"The template crashes. {said}", site=(failure.line, failure.error)
+            "request", Damage.CRASHED, f"The template crashes. {said}", site=(failure.line, failure.error)
         )
     elif failure.kind == "refused":
         # Templates object to their own markers and switches in text, and that is their right.
         need(not rendering.subject.inferred and not rendering.canonical.twin.switched, "the template refuses")
         need(not rendering.canonical.twin.inline, "the template refuses")
-        yield Violation("request", "refused", f"The template refuses what the contract accepts. {said}")
+        yield Violation("request", Damage.REFUSED, f"The template refuses what the contract accepts. {said}")
 
 
-def _renders_at_all(rendering: Rendering) -> bool:
-    """Recursion on some requests is quickly stopped, so the run can reduce it and go on."""
-    return any(isinstance(rendering.subject.prompt(conversation(o)), str) for o in ("user", "tools user"))
+def _renders_at_all(subject: Subject) -> bool:
+    return any(isinstance(subject.prompt(conversation(outline)), str) for outline in ("user", "tools user"))
+
+
+def stops_the_run(found: Violation | Finding, subject: Subject) -> str | None:
+    """Why no further case would be of use. A template that runs away on some requests is judged on the
+    others."""
+    if found.field == "template" and found.damage == Damage.RUNAWAY:
+        return None if _renders_at_all(subject) else "the template runs away"
+    reasons: dict[str, str] = {
+        Damage.NOT_CHAT: "this is not a chat template",
+        Damage.SYNTAX: "the template does not compile",
+    }
+    return reasons.get(found.damage) if found.field == "template" else None
 
 
 @invariant(given="any")
@@ -64,4 +78,4 @@ def refusals_enforced(rendering: Rendering, contract: Contract) -> Iterator[Viol
     need(plain and len(irregular) <= 1 and len(rendering.case.messages) <= 5, "the case is not plain")
     if isinstance(rendering.canonical.outcome, str):
         message = f"The template renders what the contract says it refuses: {refusal}."
-        yield Violation("request", "accepted", message, at=refusal.index)
+        yield Violation("request", Damage.ACCEPTED, message, at=refusal.index)

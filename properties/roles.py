@@ -8,6 +8,7 @@ from itertools import pairwise
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.schema import Rule
 from chatfuzz.data.case import calls_of, text_of
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import MESSAGE_KINDS, Field
 from chatfuzz.data.results import Severity
 from chatfuzz.data.situations import INSTRUCTIONS, Situation, last_user, reasoning_place, situations
@@ -43,10 +44,10 @@ def messages_kept(rendering: Rendering, contract: Contract) -> Iterator[Violatio
         if len(anchors) > 1:
             message = f"{where} is shown {len(anchors)} times."
             yield Violation(
-                kind, "duplicated", message, severity, at=field.message, twin_char=anchors[1].start
+                kind, Damage.DUPLICATED, message, severity, at=field.message, twin_char=anchors[1].start
             )
         elif not anchors and not _may_go(rendering, field):
-            yield Violation(kind, "lost", f"{where} is silently dropped.", severity, at=field.message)
+            yield Violation(kind, Damage.LOST, f"{where} is silently dropped.", severity, at=field.message)
 
 
 def _severity(rendering: Rendering, field: Field) -> Severity | None:
@@ -105,7 +106,7 @@ def messages_in_order(rendering: Rendering, contract: Contract) -> Iterator[Viol
             kind = second.kind if second.kind in MESSAGE_KINDS else "call"
             what = kind if kind == "call" else _name(kind)
             message = f"The {what} at index {second.message} stands after what should follow it."
-            yield Violation(kind, "reordered", message, at=second.message, twin_char=second.start)
+            yield Violation(kind, Damage.REORDERED, message, at=second.message, twin_char=second.start)
             return
     if sum(message["role"] in INSTRUCTIONS for message in messages) != 1:
         return  # With several, a template may move only one.
@@ -117,7 +118,7 @@ def messages_in_order(rendering: Rendering, contract: Contract) -> Iterator[Viol
         wanted = [a.message for a in spoken if a.kind not in INSTRUCTIONS and a.message < last_user(messages)]
         if (goal == "front" and earlier) or (goal == "last_user" and earlier != wanted):
             message = f"The system message is not where the contract moves it: {goal.replace('_', ' ')}."
-            yield Violation(anchor.kind, "misplaced", message, at=anchor.message, twin_char=anchor.start)
+            yield Violation(anchor.kind, Damage.MISPLACED, message, at=anchor.message, twin_char=anchor.start)
 
 
 @invariant()
@@ -135,7 +136,7 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
             message = (
                 f"The messages at index {first.message} and {second.message} are joined with nothing between."
             )
-            yield Violation(second.kind, "joined", message, at=second.message, twin_char=second.start)
+            yield Violation(second.kind, Damage.JOINED, message, at=second.message, twin_char=second.start)
             continue
         if second.message != first.message + 1 or rendering.subject.inferred or "calls" in rendering.features:
             continue
@@ -144,7 +145,7 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
         rule = contract.roles.rule(situation) if situation and applies else None
         if rule and rule.separator and not _separates(rule.separator, glue) and not located.case.tools:
             message = f"The messages are merged with {glue!r}, not with the declared {rule.separator!r}."
-            yield Violation(second.kind, "separator", message, at=second.message, twin_char=first.end)
+            yield Violation(second.kind, Damage.SEPARATOR, message, at=second.message, twin_char=first.end)
         elif (
             rule
             and rule.policy == "accept"
@@ -152,7 +153,9 @@ def messages_stay_apart(rendering: Rendering, contract: Contract) -> Iterator[Vi
             and _one_turn(located, first, second)
         ):
             message = f"The {_name(second.kind)} shares a turn with the one before, but no merge is declared."
-            yield Violation(second.kind, "merged", message, at=second.message, twin_char=first.end, echo=True)
+            yield Violation(
+                second.kind, Damage.MERGED, message, at=second.message, twin_char=first.end, echo=True
+            )
 
 
 def _separates(separator: str, glue: str) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.schema import Turn
 from chatfuzz.data.case import calls_of
+from chatfuzz.data.damage import Damage
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import Rendering
@@ -27,13 +28,15 @@ def bos_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Violat
     shared = bos == rendering.subject.bundle.special_tokens.get("eos_token")
     if text.startswith(bos * 2) or (not shared and bos * 2 in text):
         yield Violation(
-            "bos", "doubled", f"BOS {bos!r} is written twice in a row.", twin_char=text.find(bos * 2)
+            "bos", Damage.DOUBLED, f"BOS {bos!r} is written twice in a row.", twin_char=text.find(bos * 2)
         )
     elif rule == "start" and not text.startswith(bos):
-        damage = "misplaced" if bos in text and not shared else "missing"
+        damage = Damage.MISPLACED if bos in text and not shared else Damage.MISSING
         yield Violation("bos", damage, f"The prompt does not begin with BOS {bos!r}.", char=0)
     elif rule != "any" and (place := text.find(bos, rule == "start")) >= 0 and not (shared and place):
-        yield Violation("bos", "unexpected", f"BOS {bos!r} stands where none is declared.", twin_char=place)
+        yield Violation(
+            "bos", Damage.UNEXPECTED, f"BOS {bos!r} stands where none is declared.", twin_char=place
+        )
 
 
 @invariant()
@@ -47,14 +50,14 @@ def eos_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Violat
         glue[0] = glue[0].removeprefix(eos)
     if tokens.eos_ends_transcript and case.mode == "closed":
         if not glue[-1].rstrip().endswith(eos):
-            yield Violation("eos", "missing", f"The transcript does not end with EOS {eos!r}.")
+            yield Violation("eos", Damage.MISSING, f"The transcript does not end with EOS {eos!r}.")
         glue[-1] = glue[-1].rstrip().removesuffix(eos)
     asks = case.mode == "answer" and case.messages[-1]["role"] == "user"
     asks = asks and len(case.messages) - 1 in located.by_message
     user, assistant = contract.turns.user or Turn(), contract.turns.assistant or Turn()
     declared = eos in user.close + assistant.open
     if asks and not declared and glue[-1].rstrip().endswith(eos):
-        yield Violation("eos", "ends_prompt", f"A prompt for a new answer ends with EOS {eos!r}.")
+        yield Violation("eos", Damage.ENDS_PROMPT, f"A prompt for a new answer ends with EOS {eos!r}.")
     # A message that shows no text leaves its markers beside its neighbour's, so they cannot be counted.
     elif all(index in located.by_message for index in range(len(case.messages))):
         for gap, text in enumerate(glue):
@@ -74,11 +77,11 @@ def _count(located: Located, gap: int, text: str, eos: str) -> Violation | None:
     count = text.count(eos)
     if count > 1 and re.search(rf"{re.escape(eos)}\s*{re.escape(eos)}", text):
         message = f"EOS {eos!r} is written twice in a row."
-        return Violation("eos", "doubled", message, twin_char=start + text.find(eos), echo=True)
+        return Violation("eos", Damage.DOUBLED, message, twin_char=start + text.find(eos), echo=True)
     same = before is not None and after is not None and before.message == after.message
     if count and (rule == "never" or (rule == "after_answer" and before and _is_input(before) and not same)):
         message = f"EOS {eos!r} stands where none is declared."
-        return Violation("eos", "unexpected", message, twin_char=start + text.find(eos))
+        return Violation("eos", Damage.UNEXPECTED, message, twin_char=start + text.find(eos))
     finished = before and before.kind == "assistant" and not same and not calls_of(messages[before.message])
     if rule == "after_answer" and before and finished and not count:
         continued = (
@@ -86,7 +89,7 @@ def _count(located: Located, gap: int, text: str, eos: str) -> Violation | None:
         )
         if not continued:
             message = f"A finished answer is not followed by EOS {eos!r}."
-            return Violation("eos", "missing", message, at=before.message, twin_char=start, echo=True)
+            return Violation("eos", Damage.MISSING, message, at=before.message, twin_char=start, echo=True)
     return None
 
 
@@ -100,5 +103,5 @@ def default_encoding_keeps_one_bos(rendering: Rendering, contract: Contract) -> 
     if len(default) > len(direct) and default[0] == default[1] == direct[0]:
         message = "The template writes BOS, and encoding its text with the default settings adds a second."
         yield Violation(
-            "bos", "doubled", message, actual=default, expected=direct, labels=("default", "direct")
+            "bos", Damage.DOUBLED, message, actual=default, expected=direct, labels=("default", "direct")
         )

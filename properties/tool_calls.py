@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Json, arguments_of, calls_of
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.properties.damage import damage_in
@@ -42,7 +43,7 @@ def calls_kept(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
                 message = (
                     f"The call of {field.text!r} in the message at index {field.message} is silently dropped."
                 )
-                yield Violation("call", "lost", message, at=field.message)
+                yield Violation("call", Damage.LOST, message, at=field.message)
         elif whole and field.kind in ("argument", "argument_key"):
             # A name may close its own element, as in <name>value</name>.
             count = sum(not located.text.endswith("</", 0, anchor.start) for anchor in shown.get(number, ()))
@@ -51,7 +52,9 @@ def calls_kept(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
                     f"The argument {'name' if field.kind == 'argument_key' else 'value'} {field.text[:60]!r}"
                 )
                 message = f"{what} is shown {count} times." if count else f"{what} is silently dropped."
-                yield Violation("argument", "duplicated" if count else "lost", message, at=field.message)
+                yield Violation(
+                    "argument", Damage.DUPLICATED if count else Damage.LOST, message, at=field.message
+                )
                 whole = False
     yield from damage_in(rendering, CALL_KINDS)
 
@@ -100,9 +103,9 @@ def _judge(located: Located, index: int, group: int, given: Json) -> Violation |
 
     for spelling, message in _SPELLINGS.items():
         if spelling in reading.spellings:
-            return violation(spelling, message)
+            return violation(Damage(spelling), message)
     if reading.syntax == "json" and not call_is_json(located, index, group):
-        return violation("malformed", "The call begins as a JSON object, but is not valid JSON.")
+        return violation(Damage.MALFORMED, "The call begins as a JSON object, but is not valid JSON.")
     declared = located.contract.tools.syntax
     plain = all(value and isinstance(value, str) for value in given.values())
     if reading.syntax == "unknown" and (declared == "unknown" or not plain):
@@ -111,12 +114,12 @@ def _judge(located: Located, index: int, group: int, given: Json) -> Violation |
             if not re.search(
                 rf"(?<![\d.])({re.escape(json.dumps(value))}|{re.escape(str(value))})(?!\d)", text
             ):
-                return violation("altered", f"The value {json.dumps(value)} is not in the prompt.")
+                return violation(Damage.ALTERED, f"The value {json.dumps(value)} is not in the prompt.")
     elif declared not in ("unknown", reading.syntax):
-        return violation("syntax", f"The arguments are written as {reading.syntax}, not as {declared}.")
+        return violation(Damage.SYNTAX, f"The arguments are written as {reading.syntax}, not as {declared}.")
     elif difference := _difference(given, reading.value):
         sent, back = (re.sub(r"zq\d+xz", "…", json.dumps(value)) for value in difference)
-        damage = "altered" if type(difference[0]) is type(difference[1]) else "retyped"
+        damage = Damage.ALTERED if type(difference[0]) is type(difference[1]) else Damage.RETYPED
         return violation(damage, f"The value {sent} reads back as {back}.")
     return None
 

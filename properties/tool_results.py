@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.situations import answered_calls
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.rendering.located import Located
@@ -46,7 +47,7 @@ def results_attributed(rendering: Rendering, contract: Contract) -> Iterator[Vio
         if labels and own not in labels and own in shown_calls:
             index = anchors[place].message
             message = f"The result at index {index} is labelled with the name or id of another call."
-            yield Violation("result", "misattributed", message, at=index, twin_char=anchors[place].start)
+            yield Violation("result", Damage.MISATTRIBUTED, message, at=index, twin_char=anchors[place].start)
 
 
 @invariant()
@@ -63,9 +64,11 @@ def results_outside_answer(rendering: Rendering, contract: Contract) -> Iterator
             for gap, other in ((place, neighbours[0]), (place + 1, neighbours[-1])):
                 if other.kind == "assistant" and not located.glue[gap].strip():
                     message = "Nothing but white space divides the result from the assistant's text."
-                    yield Violation("result", "in_answer", message, at=anchor.message, twin_char=anchor.start)
+                    yield Violation(
+                        "result", Damage.IN_ANSWER, message, at=anchor.message, twin_char=anchor.start
+                    )
             if first and opener not in located.text[spoken : anchor.start]:
                 message = f"The result is not opened with {opener!r}."
-                yield Violation("result", "unopened", message, at=anchor.message, twin_char=anchor.start)
+                yield Violation("result", Damage.UNOPENED, message, at=anchor.message, twin_char=anchor.start)
         elif anchor.kind in ("user", "result", "argument"):
             spoken = anchor.end

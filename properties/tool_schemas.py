@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import function_of
-from chatfuzz.data.fields import SCHEMA_KINDS, with_function
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.fields import SCHEMA_KINDS, Field, with_function
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.properties.damage import damage_in
-from chatfuzz.rendering.effects import lost_fields
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.schemas import read_schema
 
@@ -26,6 +26,11 @@ _WORDS = {
 }
 
 
+def _lost(rendering: Rendering) -> list[Field]:
+    shown, fields = rendering.frame.shown, enumerate(rendering.twin.fields)
+    return [field for number, field in fields if field.kind in SCHEMA_KINDS and number not in shown]
+
+
 def _need_tools(rendering: Rendering) -> None:
     require(rendering.contract.tools.supported, "the family has no tool support")
     need(rendering.case.tools, "the case has no tools")
@@ -35,23 +40,20 @@ def _need_tools(rendering: Rendering) -> None:
 def schemas_shown(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The model cannot call a tool, or fill a parameter, that it was never told about."""
     _need_tools(rendering)
-    shown = rendering.frame.shown
-    lost = [
-        field
-        for n, field in enumerate(rendering.twin.fields)
-        if field.kind in SCHEMA_KINDS and n not in shown
-    ]
+    lost = _lost(rendering)
     for group in sorted({field.group for field in lost}):
         own = [field for field in lost if field.group == group]
         if own[0].kind == "tool_name":
-            yield Violation("tool", "lost", f"The tool {own[0].text!r} is silently left out of the prompt.")
+            yield Violation(
+                "tool", Damage.LOST, f"The tool {own[0].text!r} is silently left out of the prompt."
+            )
             continue
         # What is lost with its parameter is no second fault.
         depth = min((field.depth for field in own if field.kind == "parameter"), default=None)
         for field in own:
             if depth is None or field.kind in ("parameter", "tool_description") or field.depth < depth:
                 message = f"The {_WORDS[field.kind]} {field.text[:60]!r} is silently left out of the schema."
-                yield Violation("nested_schema" if field.depth else field.kind, "lost", message)
+                yield Violation("nested_schema" if field.depth else field.kind, Damage.LOST, message)
 
 
 @invariant()
@@ -66,7 +68,7 @@ def schemas_in_order(rendering: Rendering, contract: Contract) -> Iterator[Viola
     for kind, name in (("tool_name", "tool"), ("document", "document")):
         groups = list(dict.fromkeys(anchor.group for anchor in anchors if anchor.kind == kind))
         if groups != sorted(groups):
-            yield Violation(name, "reordered", f"The {name}s are not shown in the order given.")
+            yield Violation(name, Damage.REORDERED, f"The {name}s are not shown in the order given.")
 
 
 @invariant()
@@ -82,15 +84,15 @@ def schemas_read_back(rendering: Rendering, contract: Contract) -> Iterator[Viol
     _need_tools(rendering)
     require(contract.tools.schemas == "json", "schemas are not written as JSON")
     located = rendering.frame
-    fields = rendering.twin.fields
-    if any(n not in located.shown and f.kind in SCHEMA_KINDS for n, f in enumerate(fields)):
-        return  # `schemas_shown` reports it.
+    need(not _lost(rendering), "a part of the schema is lost")
     for group, tool in enumerate(located.case.tools or ()):
         given = function_of(tool).get("parameters")
         found = read_schema(located, group)
         if given and given.get("properties") and (found is None or found.get("parameters") != given):
             damage, verb = (
-                ("altered", "differ from those given") if found else ("malformed", "are not valid JSON")
+                (Damage.ALTERED, "differ from those given")
+                if found
+                else (Damage.MALFORMED, "are not valid JSON")
             )
             yield Violation("schema", damage, f"The tool's parameters, as the prompt has them, {verb}.")
 
@@ -106,10 +108,10 @@ def schema_types_survive(rendering: Rendering, contract: Contract) -> Iterator[V
     need(
         len(tools) == 1 and isinstance(properties, dict) and len(properties) == 1, "it has several parameters"
     )
-    need(not any(kind in SCHEMA_KINDS for kind in lost_fields(rendering)), "a part of the schema is lost")
+    need(not _lost(rendering), "a part of the schema is lost")
     given = json.dumps(properties)
     if _PYTHON_TYPES.search(located.text) and "'type': " not in located.text:
-        yield Violation("type", "python_repr", "A list of types is written as Python prints it.")
+        yield Violation("type", Damage.PYTHON_REPR, "A list of types is written as Python prints it.")
     elif (
         rendering.features.isdisjoint({"enum", "schema_extra"})
         and (other := _SCALAR_TYPE.sub(_other_type, given)) != given
@@ -118,7 +120,7 @@ def schema_types_survive(rendering: Rendering, contract: Contract) -> Iterator[V
         variant = rendering.variant(located.case.replace(tools=[with_function(tools[0], changed)]))
         if variant.outcome == located.text:
             yield Violation(
-                "type", "lost", "The parameter's type is not in the prompt: another gives the same."
+                "type", Damage.LOST, "The parameter's type is not in the prompt: another gives the same."
             )
 
 
@@ -136,7 +138,7 @@ def no_tool_prompt_without_tools(rendering: Rendering, contract: Contract) -> It
     need(place is not None, "no schema is shown")
     lead = with_tool.glue[place or 0].split("{")[0].strip()[-60:]
     if re.search("tool|function", lead, re.IGNORECASE) and lead in rendering.located.text:
-        yield Violation("tool", "unasked", f"Without tools, the prompt still introduces them: {lead!r}.")
+        yield Violation("tool", Damage.UNASKED, f"Without tools, the prompt still introduces them: {lead!r}.")
 
 
 @invariant(once=True)
@@ -155,4 +157,4 @@ def tool_template_chosen(rendering: Rendering, contract: Contract) -> Iterator[V
             message = (
                 f"Only the template named {name!r} shows tools, but it is not chosen when they are given."
             )
-            yield Violation("template", "not_chosen", message)
+            yield Violation("template", Damage.NOT_CHOSEN, message)

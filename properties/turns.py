@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.properties.base import Violation, invariant, require
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import structure_of, turns_of
@@ -20,20 +21,18 @@ def turns_open_and_close(rendering: Rendering, contract: Contract) -> Iterator[V
     for flaw in structure.flaws:
         turn = turns.get(flaw.role)
         opener, closer = (turn.open.strip(), turn.close.strip()) if turn else ("", "")
-        message = {
-            "unclosed": f"The {flaw.role} turn is never closed with {closer!r}.",
-            "closed_twice": f"The {flaw.role} turn is closed twice.",
-            "opened_twice": f"The {flaw.role} turn is opened twice with {opener!r}.",
-            "unopened": f"The {flaw.role} message has no turn of its own: {opener!r} does not open it.",
-            "wrong_role": f"The {flaw.role} message stands in a turn of the {flaw.other}.",
-        }[flaw.damage]
-        yield Violation(flaw.role, flaw.damage, message, at=flaw.message, twin_char=flaw.char)
-    if rendering.subject.inferred or contract.layout.seams:
-        return  # The layout holds the white space at each place, which may vary from one to another.
+        damage = Damage(flaw.damage)
+        marker = {Damage.UNCLOSED: closer, Damage.UNOPENED: opener, Damage.OPENED_TWICE: opener}.get(damage)
+        message = f"The {flaw.role} turn {damage.message}" + (f" with {marker!r}." if marker else ".")
+        if flaw.other:
+            message = f"The {flaw.role} message stands in a turn of the {flaw.other}."
+        yield Violation(flaw.role, damage, message, at=flaw.message, twin_char=flaw.char)
+    if rendering.subject.inferred or rendering.subject.pinned:
+        return  # The approved template holds the white space, which may vary from place to place.
     for span in structure.spans:
         opener = turns[span.role].open.lstrip() if span.marked else ""
         spoken = span.anchors or located.case.mode == "answer"
         written = spoken and located.text.startswith(opener.rstrip(), span.start)
         if written and not located.text.startswith(opener, span.start):
             message = f"The white space after the {span.role} marker is not that of {opener!r}."
-            yield Violation(span.role, "spacing", message, twin_char=span.start)
+            yield Violation(span.role, Damage.SPACING, message, twin_char=span.start)

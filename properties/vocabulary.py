@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import closers_of, turns_of
@@ -28,7 +29,7 @@ def markers_are_single_tokens(rendering: Rendering, contract: Contract) -> Itera
         split = [marker for marker in split if len(reference.encode(marker)) != 1]
         if split:
             message = f"Not single tokens of this vocabulary: {', '.join(map(repr, split))}."
-            damage = "split" if declared else "plain_text"
+            damage = Damage.SPLIT if declared else Damage.PLAIN_TEXT
             yield Violation("marker", damage, message, "error" if declared else "warning")
 
 
@@ -57,5 +58,5 @@ def terminator_stops_generation(rendering: Rendering, contract: Contract) -> Ite
             message = (
                 f"{controls[ends[0]]!r} (ID {ends[0]}) ends {what}, but the stop IDs are {sorted(stops)}."
             )
-            yield Violation("terminator", "not_a_stop", message)
+            yield Violation("terminator", Damage.NOT_A_STOP, message)
             return

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json, Message, Mode, function_of
+from chatfuzz.data.shapes import WAYS
 from chatfuzz.strategies.media import make_documents, make_parts
 from chatfuzz.strategies.recipes import from_recipe
 from chatfuzz.strategies.text import make_text
 from chatfuzz.strategies.tools import make_arguments, make_result, make_tool
-from chatfuzz.strategies.wire import RESHAPES, reshaped
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ class _Writer:
             case = case.replace(chat_template_kwargs={contract.reasoning.switch: self.chance() > 0.5})
         if plan.shapes and self.chance() > 0.6:
             role = random.choice((None, None, "system", "user", "assistant", "tool"))
-            case = reshaped(case, random.choice(RESHAPES), role)
+            shape, way = random.choice(WAYS)
+            case = shape.made(case, way, role)
         return case
 
     def exchange(self) -> None:

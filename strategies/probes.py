@@ -1,7 +1,7 @@
 """Cases made from a template's own switches, arguments, message keys and roles.
 
-No general rule says what a template should do with these. They reach its rarer branches, tell two templates
-apart, and become the examples of a layout.
+No general rule says what a template should do with these. They reach its rarer branches, and tell two
+templates apart.
 """
 
 from __future__ import annotations
@@ -165,3 +165,24 @@ def _tool_forms(write: Write) -> Iterator[Case]:
         yield with_content(case, 1, "", tool_calls=[other])
     for key in ("name", "tool_call_id"):
         yield case.replace(messages=[*case.messages[:2], without(result, key)])
+
+
+def null_probes(contract: Contract) -> Iterator[Case]:
+    """Clients send null for whatever they leave out, and libraries and servers disagree on what it means."""
+    write = writer(contract)
+    for host in (write("system user assistant user"), write("tools user call result assistant")):
+        for index, message in enumerate(host.messages):
+            yield with_content(host, index, None)
+            for key in ("tool_calls", "name", contract.reasoning.field or REASONING_FIELDS[0]):
+                yield with_content(host, index, message["content"], **{key: None})
+
+
+def generous(contract: Contract, analysis: Analysis) -> Contract:
+    """What a template does with a feature that it only half supports can change too."""
+    read = [name for name in REASONING_FIELDS if name in analysis.keys]
+    field = contract.reasoning.field or (read[0] if read else None)
+    return (
+        contract.having("tools", supported=True)
+        .having("reasoning", field=field)
+        .having("content", documents=True)
+    )

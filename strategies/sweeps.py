@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, product, zip_longest
@@ -12,9 +11,9 @@ from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json
 from chatfuzz.data.features import features_of
 from chatfuzz.data.fields import NAME_KINDS, Field, rewrite, with_arguments
+from chatfuzz.data.shapes import SHAPES, WAYS
 from chatfuzz.loading.analysis import Analysis
 from chatfuzz.rendering.twin import contains_any
-from chatfuzz.strategies import wire
 from chatfuzz.strategies.conversations import inline_reasoning
 from chatfuzz.strategies.text import CLASSES
 from chatfuzz.strategies.transitions import Write, irregular_histories, matrix, with_content, writer
@@ -124,12 +123,9 @@ def _places(write: Write, hosts: list[Case], contract: Contract) -> Iterator[Cal
         others += [
             host.replace(chat_template_kwargs={switch: on}) for host in endings for on in (True, False)
         ]
-    examples = (Case.from_dict(json.loads(example.case)) for example in contract.layout.examples)
-    reshaped = (
-        wire.reshaped(host, shape) for shape in (wire.as_parts, wire.string_arguments) for host in hosts
-    )
+    reshaped = (SHAPES[name].made(host) for name in ("parts", "arguments") for host in hosts)
     seen = set()
-    for case in chain(hosts, reshaped, matrix(contract), others, examples):
+    for case in chain(hosts, reshaped, matrix(contract), others):
         features = features_of(case, contract.signs)
         kind = (
             features & _BRANCHING,
@@ -206,25 +202,21 @@ def _sizes(write: Write, hosts: list[Case], contract: Contract, count: int) -> I
 def _shapes(write: Write, contract: Contract) -> Iterator[Case]:
     think = "think+" if contract.reasoning.field else ""
     system = "system " if contract.roles.system.policy != "refuse" else ""
-    plain = write(f"{system}user assistant user {think}assistant")
-    calling = write(f"tools {system}user call result")
-    for reshape in (wire.as_parts, wire.as_two_parts):
-        for role in ("system", "user", "assistant"):
-            yield wire.reshaped(plain, reshape, role)
-    yield from (
-        wire.reshaped(plain, reshape)
-        for reshape in (wire.null_calls, wire.null_reasoning, wire.reasoning_alias)
-    )
-    yield write("user", tools=[])
+    hosts = [write(f"{system}user assistant user {think}assistant")]
+    if contract.tools.supported:
+        hosts += [write(f"tools {system}user call result"), write("tools user assistant+call result")]
+    seen = {host.key for host in hosts}
+    for (shape, way), host in product(WAYS, hosts):
+        for role in ("system", "user", "assistant") if host is hosts[0] else (None, "assistant"):
+            if (case := shape.made(host, way, role)).key not in seen:
+                seen.add(case.key)
+                yield case
     yield from (
         write(outline) for outline in ("user assistant:", "user assistant user:", "system: user assistant")
     )
     yield with_content(write("user assistant user"), 1, None)
     yield write("user assistant:", "prefill")
     if contract.tools.supported:
-        for reshape in (wire.as_parts, wire.as_two_parts, wire.absent_content):
-            yield wire.reshaped(calling, reshape)
-        yield wire.reshaped(write("tools user assistant+call result"), wire.as_parts, "assistant")
         yield write("tools system: user")
         yield write("tools developer user")
         swapped = write("tools user call+call result result")

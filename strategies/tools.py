@@ -19,7 +19,7 @@ Text = Callable[[], str]
 
 
 def make_tool(random: Random, text: Text, number: int = 0, plain: bool = False) -> Json:
-    """Some two in five have a single string parameter: the seams of a layout are stated for those."""
+    """Some two in five have a single string parameter."""
     name = NAMES[number % len(NAMES)] + (f"_{number}" if number >= len(NAMES) else "")
     roll = random.random()
     if plain or roll < 0.4:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import product
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json
-from chatfuzz.strategies import wire
+from chatfuzz.data.fields import without
+from chatfuzz.data.shapes import SHAPES
 from chatfuzz.strategies.conversations import inline_reasoning
 
 Write = Callable[..., Case]
@@ -29,10 +29,6 @@ tools user call result call result | tools user call result user | tools user ca
 tools system user assistant+call result assistant user
 tools user call+call result result assistant user call result
 """
-_ROUNDS = (
-    *("call", "assistant+call", "call+call", "call result", "call+call result", "call result assistant"),
-    *("call result call", "call result assistant+call"),
-)
 _IRREGULAR = """
 assistant user assistant | user assistant assistant | system system user assistant user
 system user system user
@@ -77,20 +73,6 @@ def _size(case: Case) -> float:
     return len(case.messages) + (case.tools is not None) + (0 if asks else 1.5)
 
 
-def regular_histories(contract: Contract) -> Iterator[Case]:
-    """Each way for a short, alternating history to end, under every combination of what may surround it."""
-    write, switch = writer(contract), contract.reasoning.switch
-    turns = ["", "assistant", *(_ROUNDS if contract.tools.supported else ())]
-    if contract.reasoning.field:
-        turns += [" ".join(w if w == "result" else f"think+{w}" for w in turn.split()) for turn in turns[1:]]
-    leads = product(["", *["tools"] * contract.tools.supported], ("", "system"), ("", "user assistant"))
-    options = [{}, *({switch: value} for value in (True, False) if switch)]
-    for lead, turn, option in product(leads, turns, options):
-        case = write(" ".join([*lead, "user", turn]), chat_template_kwargs=option)
-        yield case
-        yield case.in_mode("prefill" if case.mode == "closed" else "closed")
-
-
 def irregular_histories(contract: Contract) -> Iterator[Case]:
     """More of the histories that do not alternate or have an empty message, than the matrix has room for."""
     write = writer(contract)
@@ -123,9 +105,9 @@ def _roles(write: Write) -> Iterator[Case]:
 
 def _content(write: Write, contract: Contract) -> Iterator[Case]:
     yield from _each(write, "user: | system: user | user assistant: user")
-    yield wire.reshaped(write("user"), wire.as_parts)
-    yield wire.reshaped(write("system user assistant user"), wire.as_parts)
-    yield wire.reshaped(write("user assistant user"), wire.empty_calls)
+    yield SHAPES["parts"].made(write("user"))
+    yield SHAPES["parts"].made(write("system user assistant user"))
+    yield SHAPES["empty_calls"].made(write("user assistant user"))
     if contract.content.documents:
         yield write("user", documents=[{"title": "H1", "text": "B1"}])
         yield write(
@@ -141,8 +123,10 @@ def _tools(write: Write) -> Iterator[Case]:
     yield from _each(write, _TOOLS)
     yield write("tools user call result", "closed")
     yield write("tools user call result assistant", "prefill")
-    for reshape in (wire.null_content, wire.string_arguments, wire.unnamed_result):
-        yield wire.reshaped(write("tools user call result"), reshape)
+    case = write("tools user call result")
+    yield from (SHAPES[name].made(case) for name in ("null", "arguments"))
+    # The OpenAI form: a result names its call by id alone.
+    yield case.replace(messages=[without(message, "name") for message in case.messages])
     yield with_content(write("tools user call result"), 2, "")
 
 

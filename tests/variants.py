@@ -28,8 +28,7 @@ def bundle_of(family):
 
 @cache
 def contract_of(family):
-    """Without a recorded layout, which would catch every edit and so hide what the other properties miss."""
-    return Contract(**{k: v for k, v in load_family(bundled_folder() / family).contract if k != "layout"})
+    return load_family(bundled_folder() / family).contract
 
 
 @cache

@@ -17,7 +17,7 @@ COMMANDS = {
     "init": "Make a family of a model: its contract, lock and snapshots, in a project that runs.",
     "fuzz": "Fuzz for a long time, with fresh seeds.",
     "promote": "Move saved findings into regressions/, or list those that wait.",
-    "approve": "Accept a family's changed lock, snapshots and layout.",
+    "approve": "Accept a family's changed lock and snapshots.",
     "diff": "Find the smallest conversations on which two sources differ.",
     "mutate": "Inject faults, and report which of them the suite catches.",
     "merge": "Join the JSON reports of several shards into one.",
@@ -63,7 +63,7 @@ def _dispatch(argv: list[str]) -> int:
         return 2
     chosen = top.parse_args(argv[:1])
     if chosen.version:
-        from chatfuzz.storage.lock import library_versions
+        from chatfuzz.data.versions import library_versions
 
         versions = library_versions()
         print("chatfuzz", versions.pop("chatfuzz", "(not installed)"))

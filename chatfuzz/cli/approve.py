@@ -1,9 +1,8 @@
-"""`chatfuzz approve`: accept a changed lock, snapshots and layout."""
+"""`chatfuzz approve`: accept a changed lock and snapshots."""
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from chatfuzz.cli import complain, options
@@ -12,9 +11,7 @@ from chatfuzz.data.errors import ChatfuzzError
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from chatfuzz.engine.check import Job
-
-_LAYOUT_LINES = 30
+    from chatfuzz.runs.check import Job
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,9 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from chatfuzz.engine.check import Job
-    from chatfuzz.engine.jobs import plan
     from chatfuzz.reports.terminal import make_console
+    from chatfuzz.runs.check import Job
+    from chatfuzz.runs.jobs import plan
     from chatfuzz.storage.project import Project
 
     status, console = 0, make_console()
@@ -44,33 +41,36 @@ def run(arguments: Namespace) -> int:
 
 
 def _approve(job: Job, reason: str | None, console: Console) -> None:
-    from chatfuzz.engine.approval import LAYOUT, propose
-    from chatfuzz.engine.check import near
-    from chatfuzz.engine.vetting import isolated
+    from chatfuzz.baseline.approvals import RECORD, Pending
+    from chatfuzz.baseline.approve import accept, propose
+    from chatfuzz.engine.usable import isolated
     from chatfuzz.reports.diff import diff_text
+    from chatfuzz.reports.progress import progress
     from chatfuzz.reports.summary import counted
-    from chatfuzz.reports.terminal import show
-    from chatfuzz.storage.approvals import RECORD
+    from chatfuzz.reports.terminal import make_console, show
+    from chatfuzz.runs.check import near, opened
 
-    proposal = isolated(job.name, partial(propose, job))
-    if not proposal.pending:
+    family = job.family
+    assert family is not None
+
+    def proposal() -> Pending:
+        with opened(job) as session:
+            return propose(family, session.target)
+
+    with progress(make_console(stderr=True), None, "comparing"):
+        pending = isolated(job.name, proposal)
+    if not pending:
         show(console, f"{job.name}: nothing has changed.")
         return
     show(console, job.name, "bold underline")
-    for problem in proposal.pending.problems:
-        lines = list(diff_text(problem).split())
-        # The layout repeats, place by place, what the template's diff has shown.
-        shown = lines[:_LAYOUT_LINES] if problem.name == LAYOUT else lines
-        for line in shown:
-            show(console, line)
-        if len(shown) < len(lines):
-            show(console, f"  ... {counted(len(lines) - len(shown), 'more line')}", "dim")
+    for problem in pending.problems:
+        show(console, diff_text(problem))
         show(console)
-    for note in proposal.pending.notes:
+    for note in pending.notes:
         show(console, note)
     if reason is None:
         raise ChatfuzzError(
             f"{job.name}: nothing was approved. Say why the changes are right with --reason TEXT."
         )
-    changes = counted(len(proposal.accept(reason)), "change")
-    show(console, f"Approved {changes}. The reason is in {near(proposal.folder / RECORD)}.", "bold green")
+    changes = counted(len(accept(job.project, family, pending, reason)), "change")
+    show(console, f"Approved {changes}. The reason is in {near(family.folder / RECORD)}.", "bold green")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from argparse import ArgumentParser, Namespace
+from itertools import count
 from pathlib import Path
 
 from chatfuzz.cli import options
@@ -29,42 +30,43 @@ def run(arguments: Namespace) -> int:
     from chatfuzz.cli.output import finish
     from chatfuzz.data.errors import ChatfuzzError
     from chatfuzz.data.results import Report, TargetResult
-    from chatfuzz.engine.check import Job, check, result_of
-    from chatfuzz.engine.extensions import load_extensions
-    from chatfuzz.engine.incidents import Incidents
-    from chatfuzz.engine.jobs import plan
+    from chatfuzz.data.versions import library_versions
     from chatfuzz.loading.quiet import import_transformers
     from chatfuzz.loading.workers import map_isolated
-    from chatfuzz.reports.terminal import make_console, progress
-    from chatfuzz.storage.lock import library_versions
+    from chatfuzz.reports.progress import progress
+    from chatfuzz.reports.terminal import make_console
+    from chatfuzz.runs.check import Job, check, result_of
+    from chatfuzz.runs.extensions import load_extensions
+    from chatfuzz.runs.given import Incidents
+    from chatfuzz.runs.jobs import plan
     from chatfuzz.storage.project import Project
 
     options.protect_inputs(arguments)
     planned = plan(Project.find(), arguments.sources, arguments.family, options.overrides_of(arguments))
     jobs = [job for job in planned if isinstance(job, Job)]
-    try:
-        incidents = arguments.case and Incidents(arguments.case, keep_text=arguments.keep_text)
-        for project in dict.fromkeys(job.project for job in jobs):
-            load_extensions(project)
-    except ChatfuzzError as error:
-        results = [job.failure(str(error)) for job in jobs]
-    else:
-        import_transformers()
-        # Workers share these pages for as long as no collection touches them.
-        gc.freeze()
-        # Parsing and rendering make many small objects and few cycles.
-        gc.set_threshold(50_000)
+    done = count(1)
 
-        def work(job: Job) -> TargetResult:
-            return check(job, examples=arguments.examples, seed=arguments.seed, incidents=incidents)
+    def work(job: Job) -> TargetResult:
+        return check(job, examples=arguments.examples, seed=arguments.seed, incidents=incidents)
 
-        with progress(make_console(stderr=True), len(jobs)) as advance:
+    with progress(make_console(stderr=True), len(jobs)) as advance:
+        try:
+            incidents = arguments.case and Incidents(arguments.case, keep_text=arguments.keep_text)
+            for project in dict.fromkeys(job.project for job in jobs):
+                load_extensions(project)
+        except ChatfuzzError as error:
+            results = [job.failure(str(error)) for job in jobs]
+        else:
+            import_transformers()
+            # Workers share these pages for as long as no collection touches them.
+            gc.freeze()
+            # Parsing and rendering make many small objects and few cycles.
+            gc.set_threshold(50_000)
             outcomes = map_isolated(
-                work, jobs, arguments.jobs, lambda n, _: advance(status=jobs[n].name[-32:])
+                work, jobs, arguments.jobs, lambda *_: advance(status=f"{next(done)} of {len(jobs)} done")
             )
-        private = bool(incidents and incidents.private)
-        results = [result_of(*pair, private=private) for pair in zip(jobs, outcomes, strict=True)]
-
+            private = bool(incidents and incidents.private)
+            results = [result_of(*pair, private=private) for pair in zip(jobs, outcomes, strict=True)]
     checked = iter(results)
     targets = [next(checked) if isinstance(entry, Job) else entry for entry in planned]
     return finish(Report(strict=arguments.strict, versions=library_versions(), targets=targets), arguments)

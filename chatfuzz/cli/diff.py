@@ -35,13 +35,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    from chatfuzz.data.versions import library_versions
     from chatfuzz.reports.differences import DiffReport, print_differences
     from chatfuzz.reports.html import write_html
     from chatfuzz.reports.junit import write_junit
     from chatfuzz.reports.output import write_json
     from chatfuzz.reports.terminal import make_console
-    from chatfuzz.storage.lock import library_versions
 
+    options.protect_inputs(arguments)
     result = _compare(arguments)
     report = DiffReport(strict=arguments.strict, versions=library_versions(), targets=[result])
     noted = report.with_findings_as_notes()
@@ -67,10 +68,12 @@ def _compare(arguments: Namespace) -> DiffResult:
     from chatfuzz.data.errors import ChatfuzzError
     from chatfuzz.diffing.diff import DiffResult, diff
     from chatfuzz.diffing.sides import Spec, open_sides
-    from chatfuzz.engine.check import Job, result_of
-    from chatfuzz.engine.extensions import load_extensions
-    from chatfuzz.engine.incidents import Incidents
     from chatfuzz.loading.workers import Lost, map_isolated
+    from chatfuzz.reports.progress import progress
+    from chatfuzz.reports.terminal import make_console
+    from chatfuzz.runs.check import Job, result_of
+    from chatfuzz.runs.extensions import load_extensions
+    from chatfuzz.runs.given import Incidents, reported
     from chatfuzz.storage.project import Project
 
     old = Spec.of(arguments.old, arguments.old_adapter, arguments.old_python)
@@ -82,21 +85,22 @@ def _compare(arguments: Namespace) -> DiffResult:
     project, name = Project.find(), f"{old.label} -> {new.label}"
     incidents = arguments.case and Incidents(arguments.case, keep_text=arguments.keep_text)
 
-    def work(_: object) -> DiffResult:
-        try:
-            family = load_family(arguments.family[0], project.families_dir) if arguments.family else None
-            with open_sides(old, new, family, options.overrides_of(arguments)) as sides:
-                return diff(
-                    *sides,
-                    examples=arguments.examples,
-                    seed=arguments.seed,
-                    incidents=incidents,
-                    properties=load_extensions(project).properties,
-                )
-        except ChatfuzzError as error:
-            return DiffResult(source=name, error=str(error))
+    def work() -> DiffResult:
+        family = load_family(arguments.family[0], project.families_dir) if arguments.family else None
+        with open_sides(old, new, family, options.overrides_of(arguments)) as sides:
+            return diff(
+                *sides,
+                examples=arguments.examples,
+                seed=arguments.seed,
+                incidents=incidents,
+                properties=load_extensions(project).properties,
+            )
 
-    [outcome] = map_isolated(work, [None])
+    def failure(error: str) -> DiffResult:
+        return DiffResult(source=name, error=error)
+
+    with progress(make_console(stderr=True), None, "comparing"):
+        [outcome] = map_isolated(lambda _: reported(incidents, work, failure), [None])
     if isinstance(outcome, Lost):
         lost = result_of(Job(project, name), outcome, private=bool(incidents and incidents.private))
         return DiffResult(source=name, error=lost.error or f"{name}: a template {outcome.message}.")

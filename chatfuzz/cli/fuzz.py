@@ -55,12 +55,12 @@ def shard(text: str) -> tuple[int, int]:
 def run(arguments: Namespace) -> int:
     from chatfuzz.cli.output import finish
     from chatfuzz.data.results import Report
-    from chatfuzz.engine.check import Job
-    from chatfuzz.engine.fuzz import Budget, Campaign, fresh_seed
-    from chatfuzz.engine.jobs import plan
+    from chatfuzz.data.versions import library_versions
     from chatfuzz.reports.live import live
     from chatfuzz.reports.terminal import make_console, show
-    from chatfuzz.storage.lock import library_versions
+    from chatfuzz.runs.check import Job
+    from chatfuzz.runs.fuzz import Budget, Campaign, fresh_seed
+    from chatfuzz.runs.jobs import plan
     from chatfuzz.storage.project import Project
 
     planned = plan(Project.find(), arguments.sources, arguments.family, options.overrides_of(arguments))

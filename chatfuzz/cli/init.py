@@ -27,13 +27,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    from chatfuzz.baseline.init import make_family
     from chatfuzz.contracts.family import FILE, load_family
-    from chatfuzz.engine.check import Job, near
-    from chatfuzz.engine.founding import accept, found
     from chatfuzz.engine.target import Overrides
-    from chatfuzz.engine.vetting import isolated
+    from chatfuzz.engine.usable import isolated
+    from chatfuzz.reports.progress import progress
     from chatfuzz.reports.summary import command, counted
-    from chatfuzz.reports.terminal import make_console, print_target, progress, show
+    from chatfuzz.reports.terminal import make_console, print_target, show
+    from chatfuzz.runs.accept import accept_all
+    from chatfuzz.runs.check import Job, near
     from chatfuzz.storage.project import Project
     from chatfuzz.storage.scaffold import write_scaffold
 
@@ -41,9 +43,9 @@ def run(arguments: Namespace) -> int:
     folder, overrides = project.family_dir(arguments.name), options.overrides_of(arguments)
     base = load_family(arguments.family, project.families_dir) if arguments.family else None
     console, status = make_console(), make_console(stderr=True)
-    with progress(status, None, "studying"):
+    with progress(status, None, "writing the contract"):
         made = isolated(
-            arguments.source, lambda: found(project, arguments.name, arguments.source, base, overrides)
+            arguments.source, lambda: make_family(project, arguments.name, arguments.source, base, overrides)
         )
     scaffold = write_scaffold(project.root, arguments.workflows)
 
@@ -60,15 +62,15 @@ def run(arguments: Namespace) -> int:
         # The family now names its own source, but code of the model's runs only where the flag is given.
         trust = Overrides(trust_remote_code=overrides.trust_remote_code)
         with progress(status, None, "fuzzing"):
-            runs = list(accept(Job(project, None, load_family(folder), trust), arguments.accept))
+            runs = list(accept_all(Job(project, None, load_family(folder), trust), arguments.accept))
         new = [finding for run in runs for finding in run.findings if not finding.known]
         cases = counted(sum(run.cases for run in runs), "case")
         show(console, f"Accepted {counted(len(new), 'finding')} as open, after {cases}")
         for finding in new:
             show(console, f"  {finding.severity:<8}{finding.id}  {' '.join(finding.message.split())}")
-        if runs[-1].problems:
+        if runs[-1].failed():
             print_target(runs[-1], console)
-            return 1
+            return 1 if runs[-1].has_faults() else 2
 
     there = "" if project.root == Path.cwd() else f"{command(['cd', near(project.root)])} && "
     show(console, f"\nReview the contract, then run: {there}pytest properties/ regressions/", "bold")

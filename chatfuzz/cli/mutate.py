@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from chatfuzz.cli import complain, options
 
 if TYPE_CHECKING:
-    from chatfuzz.engine.check import Job
     from chatfuzz.mutation.results import MutationResult
+    from chatfuzz.runs.check import Job
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,15 +34,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from chatfuzz.engine.check import Job
-    from chatfuzz.engine.jobs import plan
+    from chatfuzz.data.versions import library_versions
     from chatfuzz.mutation.results import MutationReport, MutationResult
     from chatfuzz.mutation.trial import DEFAULT_SAMPLE, LEAST_SAMPLE
     from chatfuzz.reports.mutation import print_mutation
     from chatfuzz.reports.output import write_output
     from chatfuzz.reports.terminal import make_console
+    from chatfuzz.runs.check import Job
+    from chatfuzz.runs.jobs import plan
     from chatfuzz.storage.files import encode
-    from chatfuzz.storage.lock import library_versions
     from chatfuzz.storage.project import Project
 
     planned = plan(Project.find(), arguments.sources, arguments.family, options.overrides_of(arguments))
@@ -65,11 +65,12 @@ def run(arguments: Namespace) -> int:
 
 def _mutate(job: Job, sample: int | None, arguments: Namespace) -> MutationResult:
     from chatfuzz.data.errors import ChatfuzzError
-    from chatfuzz.engine.check import opened
     from chatfuzz.engine.stream import DEFAULT_EXAMPLES
     from chatfuzz.mutation.results import MutationResult
     from chatfuzz.mutation.trial import mutate
-    from chatfuzz.reports.terminal import make_console, progress
+    from chatfuzz.reports.progress import progress
+    from chatfuzz.reports.terminal import make_console
+    from chatfuzz.runs.check import opened
 
     family = job.name if job.source is None else None
     if job.family:  # Its adapter and parser take no part, so no server needs to be up.

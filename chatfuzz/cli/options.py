@@ -90,7 +90,10 @@ def overrides_of(arguments: Namespace) -> Overrides:
 def protect_inputs(arguments: Namespace) -> None:
     """Refuse a report that would be written over a file which the same command reads."""
     given = vars(arguments)
-    inputs = [*given.get("sources", ()), *map(given.get, ("source", "case", "template", "tokenizer"))]
+    inputs = [
+        *given.get("sources", ()),
+        *map(given.get, ("source", "old", "new", "case", "template", "tokenizer")),
+    ]
     for path in filter(None, map(given.get, ("json", "junit", "html"))):
         if path.is_file() and any(
             os.path.realpath(name) == os.path.realpath(path) for name in inputs if name

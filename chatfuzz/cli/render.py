@@ -28,9 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from chatfuzz.engine.vetting import isolated
+    from chatfuzz.engine.usable import isolated
     from chatfuzz.loading.casefile import read_cases
     from chatfuzz.reports.output import write_output
+    from chatfuzz.reports.progress import progress
     from chatfuzz.reports.terminal import make_console
     from chatfuzz.storage.files import dumps
 
@@ -40,7 +41,8 @@ def run(arguments: Namespace) -> int:
     case, *others = islice(read_cases(arguments.case), 2)
     if others:
         raise CaseError(f"{arguments.case}: holds several requests. Give a file with the one to render.")
-    side, spelling = isolated(arguments.source or arguments.family, lambda: _render(arguments, case))
+    with progress(make_console(stderr=True), None, "rendering"):
+        side, spelling = isolated(arguments.source or arguments.family, lambda: _render(arguments, case))
     if arguments.json:
         written = dumps({"text": side.text, "ids": side.ids, "tokens": spelling})
         write_output(arguments.json, f"{written}\n".encode())
@@ -55,7 +57,7 @@ def _render(arguments: Namespace, case: Case) -> tuple[Side, list[str] | None]:
     from chatfuzz.engine.target import load_bundle
     from chatfuzz.loading.reference import Failure, Reference
     from chatfuzz.rendering.evidence import side_of
-    from chatfuzz.serving.adapters import open_adapter
+    from chatfuzz.serving.registry import open_adapter
     from chatfuzz.storage.project import Project
 
     family = load_family(arguments.family, Project.find().families_dir) if arguments.family else None

@@ -13,14 +13,13 @@ from chatfuzz.contracts.serving import AdapterTable, ParserTable
 from chatfuzz.contracts.table import Table
 from chatfuzz.data.case import Case, Message
 from chatfuzz.data.errors import Refusal
-
-FORMAT = 1
+from chatfuzz.data.shapes import Usual
 
 
 class Contract(Table):
     """What a family declares."""
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     """The version of this file's format."""
     description: str = ""
     """What this family is."""
@@ -39,7 +38,6 @@ class Contract(Table):
     parser: ParserTable | None = None
     serving: dict[str, JsonValue] = {}
     """Facts of your deployment for the lock: runtime and version, adapter revision, flags, sampling."""
-    layout: schema.Layout = schema.Layout()
 
     def validate(  # type: ignore[override]  # pydantic's deprecated classmethod of this name is not used
         self, messages: list[Message] | Mapping[str, Any] | Case, **request: Any
@@ -60,6 +58,10 @@ class Contract(Table):
     def refusal(self, case: Case) -> Refusal | None:
         """Why the family does not accept a case, or None if it does."""
         return first_refusal(self, case)
+
+    def having(self, table: str, **values: Any) -> Contract:
+        """The contract with other values in one of its tables."""
+        return self.model_copy(update={table: getattr(self, table).model_copy(update=values)})
 
     def bound(self, special_tokens: Mapping[str, str]) -> Contract:
         """The contract with a tokenizer's own tokens for `{bos}` and `{eos}` in its turn markers."""
@@ -88,3 +90,8 @@ class Contract(Table):
     def signs(self) -> list[str]:
         """The switches and the reasoning markers: text that holds one of these has the feature `switch`."""
         return list(filter(None, [*self.content.switches, self.reasoning.open, self.reasoning.close]))
+
+    @property
+    def usual(self) -> Usual:
+        """The wire shapes that the template is written for."""
+        return Usual(self.content.parts_for, self.tools.no_text, self.tools.arguments, self.reasoning.field)

@@ -11,8 +11,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from chatfuzz.contracts.contract import FORMAT, Contract
+from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.errors import ContractError
+from chatfuzz.data.migrations import migrated, newest
 
 FILE = "family.toml"
 MAX_BYTES = 8 * 2**20
@@ -23,6 +24,8 @@ class Family:
     name: str
     folder: Path
     contract: Contract
+    base: Family | None = None
+    """The family that it extends."""
 
 
 def bundled_folder() -> Path:
@@ -35,8 +38,7 @@ def family_folders(families: Path) -> list[Path]:
 
 def load_family(name: str | Path, families: Path | None = None) -> Family:
     """Read a family by its folder, or by its name in `families` (by default `./families`) or in chatfuzz."""
-    folder = _find(str(name), Path(), families or Path("families"))
-    return Family(folder.name, folder, _validated(_merged(folder, ()), folder / FILE))
+    return _load(_find(str(name), Path(), families or Path("families")), ())[0]
 
 
 def _find(name: str, base: Path, families: Path, skip: Path | None = None) -> Path:
@@ -53,23 +55,22 @@ def _find(name: str, base: Path, families: Path, skip: Path | None = None) -> Pa
     )
 
 
-def _merged(folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+def _load(folder: Path, children: tuple[Path, ...]) -> tuple[Family, dict[str, Any]]:
+    """The family, and its tables merged with those that it extends."""
     path = folder / FILE
     if folder in children:
         raise ContractError(f"{path}: `extends` goes round in a circle. Remove it from one of the families.")
-    own = _read(path)
-    extends = own.get("extends")
-    if not isinstance(extends, str):
-        return own
-    try:
-        # A project's family may carry the name of the bundled one that it extends.
-        parent = _find(extends, folder, folder.parent, skip=folder if extends == folder.name else None)
-    except ContractError as error:
-        raise ContractError(f"{path}: extends: {error}") from None
-    inherited = _merged(parent, (*children, folder))
-    _validated(inherited, parent / FILE)
-    inherited.pop("source", None)
-    return overlay(inherited, own)
+    tables, base = _read(path), None
+    if isinstance(extends := tables.get("extends"), str):
+        try:
+            # A project's family may carry the name of the bundled one that it extends.
+            parent = _find(extends, folder, folder.parent, skip=folder if extends == folder.name else None)
+        except ContractError as error:
+            raise ContractError(f"{path}: extends: {error}") from None
+        base, inherited = _load(parent, (*children, folder))
+        inherited.pop("source", None)
+        tables = overlay(inherited, tables)
+    return Family(folder.name, folder, _validated(tables, path), base), tables
 
 
 def overlay(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
@@ -94,9 +95,12 @@ def _read(path: Path) -> dict[str, Any]:
         raise ContractError(f"{path}: cannot be read: {error.strerror}.") from None
     if not table:
         raise ContractError(f"{path}: it declares nothing. Write a contract with `chatfuzz init`.")
-    if isinstance(version := table.get("format"), int) and version > FORMAT:
+    version = table.get("format", 1)
+    if type(version) is not int or version < 1:
+        raise ContractError(f"{path}: format: must be a whole number from 1 to {newest('family')}.")
+    if version > newest("family"):
         raise ContractError(f"{path}: format {version} is newer than this chatfuzz reads. Upgrade chatfuzz.")
-    return table
+    return migrated("family", table, version)
 
 
 def _validated(table: dict[str, Any], path: Path) -> Contract:

@@ -8,13 +8,11 @@ from pydantic import field_validator, model_serializer, model_validator
 
 from chatfuzz.contracts.table import Table, nearest
 from chatfuzz.data.features import ORDER
+from chatfuzz.data.shapes import SHAPES
 from chatfuzz.data.situations import Place, Situation
 
 TextKind = Literal["system", "developer", "user", "assistant", "result", "reasoning"]
 Syntax = Literal["json", "xml", "python", "key_value", "unknown"]
-Shape = Literal[
-    "parts", "string", "null", "absent", "empty", "empty_calls", "empty_tools", "arguments", "reasoning_alias"
-]
 MediaKind = Literal["image", "audio", "video"]
 CallId = Literal["any", "nine_alphanumeric", "name_and_index"]
 
@@ -163,7 +161,7 @@ class Content(Table):
     """Kinds of text that are written as a JSON string."""
     switches: list[str] = []
     """Strings that the template acts on or consumes when it meets them in text."""
-    shapes: list[Shape] = []
+    shapes: list[str] = []
     """Other wire shapes that the template handles, so that a fault in one is an error and not a warning."""
     media: dict[MediaKind, str] = {}
     """The placeholder of each kind of media part."""
@@ -171,6 +169,13 @@ class Content(Table):
     """A message's placeholders are gathered in one place instead of standing among its text."""
     documents: bool = False
     """`documents` are shown."""
+
+    @field_validator("shapes")
+    @classmethod
+    def _known(cls, names: list[str]) -> list[str]:
+        for name in sorted(set(names).difference(SHAPES)):
+            raise ValueError(f"unknown shape '{name}'; did you mean '{nearest(name, SHAPES)}'?")
+        return names
 
 
 class Tools(Table):
@@ -235,40 +240,3 @@ class Refusals(Table):
             for name in sorted(set(entry).difference(ORDER)):
                 raise ValueError(f"unknown feature '{name}'; did you mean '{nearest(name, ORDER)}'?")
         return entries
-
-
-class Seam(Table):
-    """The exact text at one kind of place in the prompt."""
-
-    at: str
-    """The place, such as `user > assistant` for what stands between those two texts."""
-    when: dict[str, str] = {}
-    """The conditions under which this entry applies."""
-    text: str | None = None
-    """What stands there. Left out where it varies in a way that no condition describes."""
-    loose: bool = False
-    """The turn markers here were faulty when this was written, so they are not compared."""
-
-
-class Example(Table):
-    """What one switch, template argument or kind of schema does to the prompt."""
-
-    case: str
-    """A request, as JSON."""
-    effect: str
-    """The part of its prompt that differs from the prompt of the same request without that feature."""
-    anywhere: bool = False
-    """The effect is the same after a long history."""
-    lost: int = 0
-    """How many fields the template lost at the time. A template that loses fewer is not compared."""
-
-
-class Layout(Table):
-    """The template's exact wording. `chatfuzz init` writes it and `chatfuzz approve` renews it."""
-
-    lost: list[str] = []
-    """Kinds of field that the template lost when this was written. They may come back at new places."""
-    seams: list[Seam] = []
-    """What stands between the fields of a regular conversation."""
-    examples: list[Example] = []
-    """Rarer requests, each with its effect."""

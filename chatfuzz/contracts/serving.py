@@ -16,7 +16,7 @@ class Connection(Table):
     key_env: str = Field(default="CHATFUZZ_API_KEY", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
     """The environment variable that holds the API key."""
     timeout: float = Field(default=15, gt=0, le=3600)
-    """Seconds to wait for a server's answer."""
+    """Seconds to wait for an answer. A function has twice as long for its first."""
     retries: int = Field(default=2, ge=0, le=10)
     """How often a request is sent again after a broken connection, a time-out or a busy server."""
 

@@ -6,15 +6,12 @@ import inspect
 import json
 import re
 import textwrap
-import tomllib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.contracts.schema import Layout
 from chatfuzz.contracts.table import Table
 
-_LAYOUT = re.compile(r"^(?:#.*\n)*\[layout\]\s*$", re.MULTILINE)
 _UNPRINTABLE = re.compile(r"[^\x20-\x7e]")
 
 
@@ -31,23 +28,10 @@ def to_toml(contract: Contract, base: Contract | None = None, notes: Iterable[st
         if name == "serving":
             examples = [] if value else ['# runtime = "vllm 0.36"']
             lines += ["", *_comment(field.description), "[serving]", *examples, *_pairs(value)]
-        elif isinstance(value, Table) and name != "layout":
+        elif isinstance(value, Table):
             body = list(_table(value, getattr(base, name) if base and name != "source" else None))
             lines += ["", *_comment(inspect.getdoc(value)), f"[{name}]", *body] if body else []
-    return "\n".join(lines) + "\n" + _layout(contract.layout)
-
-
-def with_new_layout(text: str, layout: Layout) -> str:
-    """The file with another layout. All else stays as the person wrote it."""
-    import tomlkit
-
-    start = _LAYOUT.search(text)
-    # The layout is written last, and is long: parsing it with its formatting would take seconds.
-    if start and tomllib.loads(text[start.start() :]).keys() == {"layout"}:
-        text = text[: start.start()]
-    document = tomlkit.parse(text)
-    document.pop("layout", None)
-    return document.as_string().rstrip() + "\n" + _layout(layout)
+    return "\n".join(lines) + "\n"
 
 
 def _table(table: Table, base: Table | None) -> Iterator[str]:
@@ -60,15 +44,6 @@ def _table(table: Table, base: Table | None) -> Iterator[str]:
         if isinstance(dumped[name], dict) and base is None:
             dumped[name] = {key: item for key, item in dumped[name].items() if item != []}
         yield f"{name} = {_value(dumped[name])}"
-
-
-def _layout(layout: Layout) -> str:
-    if not (layout.seams or layout.examples):
-        return ""
-    lines = ["", *_comment(inspect.getdoc(layout)), "[layout]", f"lost = {_value(layout.lost)}"]
-    for name, entries in (("seams", layout.seams), ("examples", layout.examples)):
-        lines += [f"{name} = [", *(f"  {_value(e.model_dump(exclude_defaults=True))}," for e in entries), "]"]
-    return "\n".join(lines) + "\n"
 
 
 def _comment(text: str | None) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -11,6 +12,9 @@ from typing import Any, Literal
 Json = Any
 Message = dict[str, Any]
 Mode = Literal["answer", "prefill", "closed"]
+
+Origin = Literal["regression", "matrix", "probe", "sweep", "hypothesis", "strategy", "file"]
+"""`probe` is a guess at a template's own arguments and keys. `strategy` and `file` are the user's."""
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 
@@ -26,6 +30,8 @@ class Case:
     continue_final_message: bool | str = False
     """True continues the last message's content; a string names the field to continue."""
     chat_template_kwargs: dict[str, Json] = field(default_factory=dict)
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+    """Where the stream took it from. A case that is made from another has none."""
 
     @classmethod
     def from_dict(cls, request: Mapping[str, Json]) -> Case:
@@ -77,6 +83,11 @@ class Case:
             "chat_template_kwargs": self.chat_template_kwargs,
         }
         return Case(**(fields | changes))
+
+    def coming_from(self, origin: Origin) -> Case:
+        case = copy(self)
+        vars(case)["origin"] = origin
+        return case
 
     def in_mode(self, mode: Mode) -> Case:
         return self.replace(add_generation_prompt=mode == "answer", continue_final_message=mode == "prefill")

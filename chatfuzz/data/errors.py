@@ -26,6 +26,11 @@ class StorageError(ChatfuzzError):
 class ServingError(ChatfuzzError):
     """An adapter or parser could not be set up or reached."""
 
+    def __init__(self, message: str, said: str = "") -> None:
+        super().__init__(message)
+        self.said = said
+        """The server's own words within the message. They may quote a request."""
+
 
 class MissingExtra(ChatfuzzError):
     """An optional dependency is not installed."""

@@ -20,8 +20,10 @@ from chatfuzz.data.case import (
     function_of,
     text_of,
 )
+from chatfuzz.data.shapes import SHAPES, is_plain
 from chatfuzz.data.situations import answered_calls, situations
 
+_OF_MESSAGES = [shape for shape in SHAPES.values() if shape.feature and not shape.of_request]
 LONG_TEXT = 24
 LONG_HISTORY = 8
 MANY = 2
@@ -70,7 +72,7 @@ ORDER: tuple[str, ...] = (
     *("late_system", "second_system", "consecutive_user", "consecutive_assistant", "user_after_result"),
     *("unanswered_call", "assistant_first", "system_only", "developer"),
     *("repeated", "empty", *_TEXT, "switch", "option", "extra_key"),
-    *("parts", "string_arguments", "null_content", "absent_content", "empty_calls"),
+    *(shape.feature for shape in _OF_MESSAGES if shape.feature),
     *("many_tools", "many_calls", "long_history", "long_text", "large", "unknown_role", "conflicting_modes"),
 )
 _RANK = {name: rank for rank, name in enumerate(ORDER)}
@@ -178,16 +180,14 @@ def _history(messages: list[Message], texts: list[str]) -> Iterator[str]:
                 yield "reasoning"
                 if not reasoning.strip():
                     yield "empty"
-            elif name in message:
-                yield "null_content"
         if calls:
             rounds += 1
             yield "calls"
             yield from _count(len(calls), "parallel", "many_calls")
             for call in calls:
                 yield from _call(call, texts)
-        elif "tool_calls" in message:
-            yield "empty_calls"
+        if not is_plain(message):
+            yield from (shape.feature for shape in _OF_MESSAGES if shape.feature and shape.is_in(message))
         if not _MESSAGE_KEYS.issuperset(message) or ("name" in message and role != "tool"):
             yield "extra_key"
     if rounds > 1:
@@ -198,12 +198,9 @@ def _content(message: Message, text: str, calling: bool) -> Iterator[str]:
     content = message.get("content")
     media = 0
     if isinstance(content, list):
-        yield "parts"
         media = sum(part.get("type", "text") != "text" for part in content)
         if media:
             yield from ("media", "several_media")[:media]
-    elif content is None:
-        yield "null_content" if "content" in message else "absent_content"
     if calling:
         if text:
             yield "text_beside_call"
@@ -217,8 +214,6 @@ def _call(call: Json, texts: list[str]) -> Iterator[str]:
         yield "bare_function"
     if not call.get("id"):
         yield "no_call_id"
-    if isinstance(function.get("arguments"), str):
-        yield "string_arguments"
     texts.append(function["name"].replace("_", ""))
     arguments = arguments_of(call)
     if not isinstance(arguments, dict) or not arguments:

@@ -15,6 +15,17 @@ SCHEMA_KINDS = frozenset({"tool_name", "tool_description", "parameter", "paramet
 NAME_KINDS = frozenset({"call_name", "call_id", "argument_key", "tool_name", "parameter"})
 
 
+GROUPS = {
+    **dict.fromkeys(SCHEMA_KINDS, "schema"),
+    "argument_key": "argument",
+    "call_name": "call",
+    "call_id": "call",
+    "developer": "system",
+    "document_title": "document",
+}
+"""The kinds of field that a finding does not tell apart."""
+
+
 class Field(NamedTuple):
     kind: str
     text: str

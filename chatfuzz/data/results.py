@@ -48,6 +48,8 @@ class Finding(BaseModel):
     damage: str = ""
     features: list[str] = []
     path: str = "reference"
+    covers: list[str] | None = None
+    """The places and characters that the damage was seen to reach, where the id does not tell."""
     reason: str | None = None
     """Why a known finding is tolerated."""
     returned: bool = False
@@ -72,9 +74,10 @@ class Tally(BaseModel):
 class Problem(BaseModel):
     """A failure of the gate that no case is to blame for."""
 
-    kind: Literal["lock", "snapshot", "regression"]
+    kind: Literal["lock", "snapshot", "regression", "unchecked"]
+    """`unchecked`: something that was asked for could not be checked, so the run is no pass."""
     name: str
-    """The artifact, snapshot or regression id."""
+    """The artifact, the snapshot, the regression's id, or the property that was cut short."""
     message: str
     evidence: Evidence | None = None
 
@@ -109,7 +112,11 @@ class TargetResult(BaseModel):
         return [f for f in self.findings if not f.known and (strict or f.returned or f.severity == "error")]
 
     def failed(self, strict: bool = False) -> bool:
-        return bool(self.problems or self.failing(strict))
+        return bool(self.error or self.problems or self.has_faults(strict))
+
+    def has_faults(self, strict: bool = False) -> bool:
+        """Whether it fails for what was found, and not only for what could not be checked."""
+        return bool(self.failing(strict)) or any(problem.kind != "unchecked" for problem in self.problems)
 
 
 class Report(BaseModel):
@@ -124,4 +131,5 @@ class Report(BaseModel):
     def exit_status(self) -> int:
         if any(target.error for target in self.targets):
             return 2
-        return int(any(target.failed(self.strict) for target in self.targets))
+        failed = [target for target in self.targets if target.failed(self.strict)]
+        return 1 if any(target.has_faults(self.strict) for target in failed) else 2 if failed else 0

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from chatfuzz.data.case import Case, Json
+from chatfuzz.data.outcome import Outcome
 
 Conversion = Literal[
     "tool_key_order",
@@ -24,26 +25,6 @@ Conversion = Literal[
     "final_assistant_prefill",
 ]
 """The rewritings of a request that an adapter may declare. The list is closed: none of them loses text."""
-
-
-@dataclass(frozen=True)
-class Fault:
-    """One thing that an adapter or a parser got wrong."""
-
-    damage: str
-    """The diagnosis, from a fixed list. It is part of a finding's id."""
-    detail: str
-
-
-@dataclass(frozen=True)
-class Reply:
-    """An adapter's answer to one case: IDs, text, both, or a refusal."""
-
-    ids: list[int] | None = None
-    text: str | None = None
-    refusal: str | None = None
-    too_long: bool = False
-    """The refusal is a server's context limit, which says nothing about how it builds prompts."""
 
 
 class Adapter(Protocol):
@@ -68,7 +49,7 @@ class Adapter(Protocol):
         """The case that the reference must get to be asked the same thing; None if the adapter cannot be."""
         return case
 
-    def serve(self, case: Case) -> Reply:
+    def serve(self, case: Case) -> Outcome:
         """Raises ServingError if the adapter cannot be reached; any other failure is a refusal."""
 
     def close(self) -> None:
@@ -97,6 +78,8 @@ class Parsed:
     calls: tuple[tuple[str, Json], ...] = ()
     """Each call's name and arguments. Arguments that are not JSON stay a string."""
     error: str | None = None
+    declined: str | None = None
+    """What a server said that would not take the request, so that nothing was parsed."""
 
 
 class Parser(Protocol):

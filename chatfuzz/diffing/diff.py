@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from chatfuzz.compare.comparison import Comparison
 from chatfuzz.data.case import Case
 from chatfuzz.data.features import weight
-from chatfuzz.data.results import Finding, TargetResult
-from chatfuzz.diffing.cases import DEFAULT_EXAMPLES, cases_for
-from chatfuzz.diffing.comparison import Comparison
+from chatfuzz.data.results import Finding, Problem, TargetResult
 from chatfuzz.diffing.differences import MOST_REDUCTIONS, Differences
-from chatfuzz.diffing.sides import Side
+from chatfuzz.diffing.sides import TargetSide
 from chatfuzz.engine import stream
-from chatfuzz.engine.findings import Signature
-from chatfuzz.engine.incidents import Incidents, examine
-from chatfuzz.engine.judge import violations
+from chatfuzz.engine.ids import Signature, alike
 from chatfuzz.engine.run import run
+from chatfuzz.engine.stream import contrast_cases
 from chatfuzz.engine.target import Target
 from chatfuzz.loading.reference import Reference
 from chatfuzz.properties.base import Property
 from chatfuzz.properties.catalogue import built_in
 from chatfuzz.rendering.subject import Subject
+from chatfuzz.runs.given import Incidents, examine
+
+DEFAULT_EXAMPLES = 3000
 
 
 class DiffResult(TargetResult):
@@ -31,13 +32,13 @@ class DiffResult(TargetResult):
     """What a check finds in the new side alone."""
     gone: list[Finding] = []  # noqa: RUF012
 
-    def failed(self, strict: bool = False) -> bool:
+    def has_faults(self, strict: bool = False) -> bool:
         return bool(self.findings) or any(strict or f.severity == "error" for f in self.appeared)
 
 
 def diff(
-    old: Side,
-    new: Side,
+    old: TargetSide,
+    new: TargetSide,
     *,
     examples: int | None = None,
     seed: int = 0,
@@ -45,15 +46,21 @@ def diff(
     properties: Sequence[Property] | None = None,
 ) -> DiffResult:
     """With `incidents`, only those cases."""
+    if incidents is not None and incidents.censor is not None:
+        for side in (old, new):
+            incidents.censor.watch(side.target, properties or ())
     differences = Differences(Comparison(old, new), private=bool(incidents and incidents.private))
     budget = DEFAULT_EXAMPLES if examples is None else examples
-    _feed(differences, cases_for(old.subject, new.subject, budget, seed) if incidents is None else incidents)
+    _feed(
+        differences,
+        contrast_cases(old.subject, new.subject, budget, seed) if incidents is None else incidents,
+    )
 
     result = DiffResult(source="", seed=seed if incidents is None else None)
     result.notes = list(dict.fromkeys([*old.target.notes, *new.target.notes]))
     # With the same prompts and the same files around them, only luck could make the findings differ.
     if differences.found or _surroundings(old) != _surroundings(new):
-        if old.has_template and not differences.stopped:
+        if old.bundle.templates["default"] and not differences.stopped:
             named = {prop.name: prop for prop in (built_in() if properties is None else properties)}
             targets = [_checkable(side, text_only=bool(old.other or new.other)) for side in (old, new)]
             first, second = (_check(t, list(named.values()), budget, seed, incidents) for t in targets)
@@ -63,6 +70,8 @@ def diff(
             result.notes.append("With a side in another environment, findings are compared on text alone.")
     if differences.stopped:
         result.notes.append("A template ran away, so no further case was tried.")
+    if why := differences.shortfall():
+        result.problems.append(Problem(kind="unchecked", name="same_text", message=why))
     if differences.unexplained:
         result.notes.append(
             f"{differences.unexplained:,} cases differ in further ways: "
@@ -87,12 +96,12 @@ def _feed(differences: Differences, cases: Iterable[Case]) -> None:
             return
 
 
-def _surroundings(side: Side) -> tuple[object, ...]:
+def _surroundings(side: TargetSide) -> tuple[object, ...]:
     bundle = side.bundle
     return id(bundle.tokenizer), bundle.stop_ids, len(set(bundle.template_copies.values())) > 1
 
 
-def _checkable(side: Side, text_only: bool) -> Target:
+def _checkable(side: TargetSide, text_only: bool) -> Target:
     if not text_only or side.adapter:
         return side.target
     reference = side.other or Reference(replace(side.bundle, tokenizer=None, encoders={}))
@@ -116,8 +125,8 @@ def _only(
     """A finding that the other side's run merely missed has neither appeared nor gone."""
 
     def shared(finding: Finding) -> bool:
-        found = violations(properties[finding.property], other.render(Case.from_dict(finding.case)))
-        return Signature.of(finding.property, finding) in (Signature.of(finding.property, v) for v in found)
+        rendering = other.render(Case.from_dict(finding.case))
+        return bool(alike(properties[finding.property], Signature.of(finding.property, finding), rendering))
 
     ids = {finding.id for finding in others}
     return [finding for finding in findings if finding.id not in ids and not shared(finding)]

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 
+from chatfuzz.compare.comparison import Comparison
+from chatfuzz.compare.difference import Difference, Level
+from chatfuzz.compare.wording import region_of
 from chatfuzz.data.case import Case
 from chatfuzz.data.features import ORDER, features_of
 from chatfuzz.data.fields import fields_of
 from chatfuzz.data.results import Finding, Tally
-from chatfuzz.diffing.causes import Change, Level, region_of
-from chatfuzz.diffing.comparison import Comparison
-from chatfuzz.engine.findings import Signature, finding_id
-from chatfuzz.engine.reducer import reduce
-from chatfuzz.engine.synthetic import Synthesiser
+from chatfuzz.engine.ids import Signature, finding_id
+from chatfuzz.loading.workers import tell
+from chatfuzz.reduce.anonymise import Synthesiser
+from chatfuzz.reduce.reducer import reduce
 from chatfuzz.rendering.twin import contains_any
 
 MOST_REDUCTIONS = 150
@@ -45,18 +47,23 @@ class Differences:
         """A side ran away, and each further case could cost its whole time limit."""
         self._explained: dict[tuple[str, str, str], Finding] = {}
         self._details: dict[str, dict[str, None]] = {}
-        self._reductions = 0
+        self._reductions = self._prompted = 0
         self._compared: Counter[str] = Counter()
         self._differed: Counter[str] = Counter()
 
     def feed(self, case: Case) -> None:
-        outcome = self.comparison.outcome(case)
         self.cases += 1
-        self.stopped = outcome.ran_away
-        self._compared.update(outcome.compared)
-        self._differed.update({change.level for change in outcome.changes})
+        tell(lambda: f"{self.cases:,} cases")
+        pair = self.comparison.outcomes(case)
+        if pair is None:
+            return
+        changes = self.comparison.between(case, *pair)
+        self.stopped = any(outcome.kind == "runaway" for outcome in pair)
+        self._compared.update(self.comparison.levels(case, *pair))
+        self._prompted += any(outcome.refusal is None for outcome in pair)
+        self._differed.update({change.level for change in changes})
         causes = {}
-        for change in outcome.changes:
+        for change in changes:
             cause = self._cause(change) or self._investigate(case, change)
             if cause is None:
                 self.unexplained += 1
@@ -65,6 +72,12 @@ class Differences:
             causes[cause.id] = cause
         for cause in causes.values():
             cause.count += 1
+
+    def shortfall(self) -> str | None:
+        """Why finding no difference would prove nothing."""
+        if self.comparison.too_long > self._prompted:
+            return f"A server turned down {self.comparison.too_long:,} cases as too long."
+        return None if self._prompted else "Neither side gave a prompt for any case."
 
     def tallies(self) -> dict[str, Tally]:
         reasons = {"ids": "the two sides do not both have IDs", "calls": "no prompt had a tool call"}
@@ -78,23 +91,24 @@ class Differences:
             for level in LEVELS
         }
 
-    def _cause(self, change: Change) -> Finding | None:
+    def _cause(self, change: Difference) -> Finding | None:
         return next((self._explained[key] for key in sorted(change.keys) if key in self._explained), None)
 
-    def _investigate(self, case: Case, change: Change) -> Finding | None:
+    def _investigate(self, case: Case, change: Difference) -> Finding | None:
         if self._reductions >= MOST_REDUCTIONS:
             return None
         self._reductions += 1
         comparison = self.comparison
 
         def shows(candidate: Case) -> bool:
-            return any(change.keys & other.keys for other in comparison.outcome(candidate).changes)
+            tell(lambda: "reducing a difference")
+            return any(change.keys & other.keys for other in comparison.differences(candidate))
 
         if not self.stopped:
             case = reduce(case, shows, comparison.contract, retype=True).case
         if self.private:
             case = Synthesiser(comparison.new.subject).synthetic(case, shows, costly=self.stopped)
-        changes = comparison.outcome(case).changes
+        changes = comparison.differences(case)
         if known := next(filter(None, (self._cause(c) for c in changes if c.keys & change.keys)), None):
             return known
         # What the minimal case shows for the first time has one cause, except that IDs are the tokenizer's.
@@ -104,11 +118,11 @@ class Differences:
             self._learn(other, finding)
         return finding
 
-    def _learn(self, change: Change, cause: Finding) -> None:
+    def _learn(self, change: Difference, cause: Finding) -> None:
         for key in change.explains:
             self._explained.setdefault(key, cause)
 
-    def _record(self, case: Case, own: list[Change], level: Level) -> Finding:
+    def _record(self, case: Case, own: list[Difference], level: Level) -> Finding:
         comparison = self.comparison
         level = max((change.level for change in own), key=list(LEVELS).index, default=level)
         name = min((change.name for change in own if change.level == level), default="unknown")

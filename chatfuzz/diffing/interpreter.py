@@ -14,11 +14,12 @@ from typing import Any
 
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import SourceError
+from chatfuzz.data.outcome import FailureKind
 from chatfuzz.loading import limits
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.clock import FROZEN
 from chatfuzz.loading.folder import CONFIG
-from chatfuzz.loading.reference import Failure, FailureKind, Reference
+from chatfuzz.loading.reference import Failure, Reference
 
 START_SECONDS = 180.0
 ANSWER_SECONDS = 30.0

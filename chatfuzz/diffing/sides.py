@@ -7,18 +7,16 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from chatfuzz.compare.sides import Side
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.family import Family
 from chatfuzz.contracts.schema import Reasoning, Tools
-from chatfuzz.data.case import Case
 from chatfuzz.data.errors import ChatfuzzError
-from chatfuzz.data.serving import Adapter
 from chatfuzz.diffing.interpreter import OtherReference
 from chatfuzz.engine.target import Overrides, Target, load_bundle, target_of
 from chatfuzz.loading.bundle import STAND_INS, Bundle
-from chatfuzz.loading.reference import Failure, Reference
-from chatfuzz.rendering.subject import Subject
-from chatfuzz.serving.adapters import open_adapter, sound_out
+from chatfuzz.serving.registry import notes_on, open_adapter
+from chatfuzz.serving.samples import PLAINEST
 from chatfuzz.serving.specs import public_spec
 
 # For two adapters and no template: whatever an OpenAI-style gateway may be sent.
@@ -50,48 +48,18 @@ class Spec:
         return " via ".join(filter(None, (self.source, via)))
 
 
-@dataclass(frozen=True)
-class Prompt:
-    text: str | None = None
-    ids: list[int] | None = None
-    """Only as an adapter gave them. A reference's are encoded when they are needed."""
+class TargetSide(Side):
+    """A side that can be checked as well."""
 
-
-class Side:
     def __init__(self, target: Target, other: OtherReference | None = None) -> None:
+        super().__init__(target.subject, target.subject.adapter, other)
         self.target = target
-        self.subject = target.subject
-        self.bundle = target.subject.bundle
-        self.adapter: Adapter | None = target.subject.adapter
-        self.other = other
-        self.reference: Reference = other or target.subject.reference
-
-    @classmethod
-    def of(cls, bundle: Bundle, contract: Contract | None = None) -> Side:
-        return cls(target_of(bundle, contract))
-
-    @property
-    def has_template(self) -> bool:
-        return bool(self.bundle.templates["default"])
-
-    def answer(self, case: Case) -> Prompt | Failure | None:
-        """None where the case is past a server's context, which says nothing about its prompts."""
-        if self.adapter is None:
-            outcome = self.other.render(case) if self.other else self.subject.prompt(case)
-            return outcome if isinstance(outcome, Failure) else Prompt(outcome)
-        reply = self.adapter.serve(case)
-        if reply.refusal is not None:
-            return None if reply.too_long else Failure("refused", "refusal", reply.refusal)
-        return Prompt(reply.text, reply.ids)
-
-    def encode(self, text: str) -> list[int] | None:
-        return None if self.adapter or self.bundle.tokenizer is None else self.reference.encode(text)
 
 
 @contextmanager
 def open_sides(
     old: Spec, new: Spec, family: Family | None = None, overrides: Overrides | None = None
-) -> Iterator[tuple[Side, Side]]:
+) -> Iterator[tuple[TargetSide, TargetSide]]:
     overrides = overrides or Overrides()
     # An adapter that stands alone is asked what suits the other side's model.
     fallback = old.source or new.source or overrides.template or overrides.tokenizer
@@ -103,15 +71,19 @@ def open_sides(
             contract = family.contract if family else None if bundle.templates["default"] else _ANY_REQUEST
             target, other = target_of(bundle, contract), None
             target.notes = list(bundle.notes)
-            stack.enter_context(closing(target.subject))
+            subject = stack.enter_context(closing(target.subject))
             if spec.adapter:
-                _connect(target.subject, spec.adapter, family)
-                target.notes += sound_out(target.subject.adapter) if target.subject.adapter else []
+                root = family.folder.parent.parent if family else None
+                subject.adapter = open_adapter(
+                    spec.adapter, bundle, root=root, settings=subject.contract.adapter
+                )
+                subject.adapter.serve(PLAINEST)  # A dead server ends the run before it starts.
+                target.notes += notes_on(subject.adapter)
             elif spec.python:
                 other = OtherReference(bundle, spec.python, overrides.trust_remote_code)
                 stack.enter_context(closing(other))
                 target.notes.append(f"{spec.python} has transformers {other.versions['transformers']}.")
-            sides.append(Side(target, other))
+            sides.append(TargetSide(target, other))
         yield sides[0], sides[1]
 
 
@@ -133,8 +105,3 @@ def _with_tokens_of(partner: Bundle, bundle: Bundle) -> Bundle:
         template_copies={},
         notes=(*bundle.notes, note),
     )
-
-
-def _connect(subject: Subject, spec: str, family: Family | None) -> None:
-    root = family.folder.parent.parent if family else None
-    subject.adapter = open_adapter(spec, subject.bundle, root=root, settings=subject.contract.adapter)

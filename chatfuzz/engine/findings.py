@@ -1,39 +1,57 @@
-"""From violations to findings: one for each root cause, reduced, under an id that does not change."""
+"""From violations to findings: one for each root cause, reduced, under an id that does not change.
+
+Every violation ends in a finding. A new finding takes in whatever has its signature and its features. An open
+one excuses only what its extent covers, and the rest is a finding of its own.
+"""
 
 from __future__ import annotations
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from chatfuzz.data.case import Case
+from chatfuzz.data.damage import Damage, Trait, has
+from chatfuzz.data.extent import Extent, beyond, joined, of_characters
 from chatfuzz.data.features import ORDER
-from chatfuzz.data.results import Finding
+from chatfuzz.data.results import Finding, Severity
+from chatfuzz.engine.causes import echoed, naming_features, severity_of
 from chatfuzz.engine.evidence import evidence_for
-from chatfuzz.engine.judge import violations
-from chatfuzz.engine.reducer import Reduction, reduce
-from chatfuzz.engine.weighing import is_echo, is_guesswork, names_its_cause, naming_features, severity_of
+from chatfuzz.engine.ids import Signature, alike, finding_id, merged
+from chatfuzz.engine.reach import wider_cases
+from chatfuzz.loading.reference import Reference
+from chatfuzz.loading.workers import tell
 from chatfuzz.properties.base import Property, Violation
+from chatfuzz.properties.rendering import stops_the_run
+from chatfuzz.reduce.reducer import MOST_ATTEMPTS, Reduction, reduce, removals
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.storage.regressions import Regression
 
-
-class Signature(NamedTuple):
-    property: str
-    field: str
-    damage: str
-    path: str
-
-    @classmethod
-    def of(cls, name: str, source: Violation | Regression | Finding) -> Signature:
-        return cls(name, source.field, source.damage, source.path)
+_PATH_ATTEMPTS = 1200
+"""What one run may ask of an adapter or a parser for its reductions. It gains one for every two cases."""
+_PATH_ATTEMPTS_EACH = 400
+_PATH_ATTEMPTS_LEAST = 60
+"""What damage that no failing finding has yet still gets when the rest is spent."""
+_REDUCTIONS = 16
+"""For one signature, once it has a finding that fails the run. It gains one for every fifty violations."""
+_MOST_REMOVALS = 40
 
 
-def finding_id(signature: Signature, features: Iterable[str]) -> str:
-    digest = hashlib.sha256("\n".join([*signature, *sorted(features)]).encode()).hexdigest()
-    return f"{signature.property}-{digest[:8]}"
+class _Kind(NamedTuple):
+    """Violations of one kind with the same features have the same cause."""
+
+    signature: Signature
+    at_end: bool
+    site: object
+    severity: Severity | None
+
+
+class _Cause(NamedTuple):
+    features: frozenset[str]
+    """They suffice for the damage."""
+    finding: Finding
 
 
 class Collector:
@@ -44,77 +62,222 @@ class Collector:
         self.regressions = {regression.id: regression for regression in regressions}
         self.on_finding = on_finding
         self.findings: dict[str, Finding] = {}
-        self.given = False
-        """The cases are a user's own requests, not generated ones."""
-        self._causes: dict[tuple[Signature, bool, object], list[tuple[frozenset[str], Finding | None]]] = {}
+        self._extents: dict[str, Extent] = {}
+        self._causes: dict[_Kind, list[_Cause]] = {}
         self._reductions: Counter[Signature] = Counter()
         self._seen: Counter[Signature] = Counter()
+        self._attempts = 0
+        self._searched: set[tuple[_Kind, frozenset[str]]] = set()
 
-    def add(self, prop: Property, rendering: Rendering, found: list[Violation]) -> None:
-        """A case that has all the features that are known to bring the same damage is not reduced again."""
-        last = -1 if "system_only" in rendering.features else len(rendering.case.messages) - 1
-        counted = set()
-        for key, violation in {(Signature.of(prop.name, v), v.at == last, v.site): v for v in found}.items():
-            signature = key[0]
-            self._seen[signature] += 1
-            causes = self._causes.setdefault(key, [])
-            cause = next((cause for cause in causes if cause[0] <= rendering.features), None)
-            if cause is None:
-                # A template that is broken through and through must not take for ever; the allowance grows.
-                if self._reductions[signature] > 16 + self._seen[signature] // 50:
-                    continue
-                self._reductions[signature] += 1
-                cause = self._investigate(prop, violation, rendering.case)
-                causes.append(cause)
-            if cause[1] is not None and cause[1].id not in counted:
-                counted.add(cause[1].id)
-                cause[1].count += 1
+    def add(self, prop: Property, rendering: Rendering, found: list[Violation]) -> list[Finding]:
+        """The findings that a case's violations belong to. There is at least one for each of them."""
+        owners: dict[str, Finding] = {}
+        for kind, violation in self._kinds(prop, rendering, found).items():
+            self._seen[kind.signature] += 1
+            causes = self._explain(prop, kind, violation, rendering)
+            if (
+                rendering.case.origin in ("file", "strategy")
+                and (kind, rendering.features) not in self._searched
+            ):
+                self._searched.add((kind, rendering.features))
+                causes += self._behind(prop, kind, rendering, causes)
+            owners |= {cause.finding.id: cause.finding for cause in causes}
+        for finding in owners.values():
+            finding.count += 1
+        return list(owners.values())
 
     def replay(self, prop: Property, regression: Regression) -> bool:
         """Whether a regression still fails. It keeps its id, so it needs no reduction."""
-        signature = Signature.of(prop.name, regression)
         rendering = self.subject.render(Case.from_dict(regression.case))
-        violation = self._violation(prop, signature, rendering)
-        if violation is None:
-            return False
-        features = frozenset(regression.features)
-        finding = self._record(regression.id, prop, violation, rendering, features)
-        at_end = violation.at == len(rendering.case.messages) - 1
-        self._causes.setdefault((signature, at_end, violation.site), []).append((rendering.features, finding))
-        return True
+        found = alike(prop, Signature.of(prop.name, regression), rendering)
+        if found:
+            self._extents[regression.id] = self._excused(prop, regression)
+            finding = self._record(regression.id, prop, found[0], rendering, frozenset(regression.features))
+            for kind in self._kinds(prop, rendering, found):
+                self._causes.setdefault(kind, []).append(_Cause(rendering.features, finding))
+        return bool(found)
 
-    def _violation(self, prop: Property, signature: Signature, rendering: Rendering) -> Violation | None:
-        return next((v for v in violations(prop, rendering) if Signature.of(prop.name, v) == signature), None)
+    def extent_of(self, prop: Property, finding: Finding) -> Extent:
+        """How far a finding's own case shows its fault to reach."""
+        case = Case.from_dict(finding.case)
+        found = alike(prop, Signature.of(prop.name, finding), self.subject.render(case))
+        return self._measured(prop, merged(found), case) if found else frozenset()
+
+    def _kinds(self, prop: Property, rendering: Rendering, found: list[Violation]) -> dict[_Kind, Violation]:
+        last = -1 if "system_only" in rendering.features else len(rendering.case.messages) - 1
+        groups: dict[_Kind, list[Violation]] = {}
+        for v in found:
+            groups.setdefault(_Kind(Signature.of(prop.name, v), v.at == last, v.site, v.severity), []).append(
+                v
+            )
+        return {kind: merged(group) for kind, group in groups.items()}
+
+    def _explain(
+        self, prop: Property, kind: _Kind, violation: Violation, rendering: Rendering
+    ) -> list[_Cause]:
+        """A case that has all the features of a known cause is reduced only for what lies beyond its
+        extent."""
+        known = self._causes.setdefault(kind, [])
+        causes = [cause for cause in known if cause.features <= rendering.features]
+        left = violation.extent
+        while True:
+            if new := next((cause for cause in causes if not cause.finding.known), None):
+                # What a user's own request holds must not be stored.
+                self._widen(new.finding, frozenset() if rendering.case.origin == "file" else violation.extent)
+                return [new]
+            for cause in causes:
+                left = beyond(left, self._extents[cause.finding.id])
+            if causes and not left:
+                return causes[:1]
+            wanted = min(left) if causes else None
+            causes.append(self._investigate(prop, kind, violation, rendering, wanted))
+            known.append(causes[-1])
+            left -= {wanted}
+
+    def _behind(
+        self, prop: Property, kind: _Kind, rendering: Rendering, causes: list[_Cause]
+    ) -> list[_Cause]:
+        """A user's case may be the only one of its sort. So its causes are taken away, to judge what
+        remains."""
+        if (
+            not all(cause.features for cause in causes)
+            or self._allowance(kind.signature) <= _PATH_ATTEMPTS_LEAST
+        ):
+            return []
+        contract = self.subject.contract
+        simpler = map(self.subject.render, removals(rendering.case, contract))
+        free = (
+            r
+            for r in simpler
+            if r.features <= rendering.features and not any(c.features <= r.features for c in causes)
+        )
+        for other in islice(free, _MOST_REMOVALS):
+            for its, violation in self._kinds(prop, other, self._try(prop, kind.signature, other)).items():
+                more = self._explain(prop, its, violation, other)
+                return [*more, *self._behind(prop, its, other, [*causes, *more])]
+        return []
+
+    def _try(self, prop: Property, signature: Signature, rendering: Rendering) -> list[Violation]:
+        self._attempts += signature.path != "reference"
+        tell(lambda: f"reducing a case of {prop.name}")
+        return alike(prop, signature, rendering)
+
+    def _allowance(self, signature: Signature) -> int:
+        """How many attempts the next reduction may make."""
+        if signature.path == "reference":
+            return MOST_ATTEMPTS
+        left = _PATH_ATTEMPTS + self._seen.total() // 2 - self._attempts
+        return max(min(left, _PATH_ATTEMPTS_EACH), _PATH_ATTEMPTS_LEAST)
 
     def _investigate(
-        self, prop: Property, seen: Violation, case: Case
-    ) -> tuple[frozenset[str], Finding | None]:
-        """The features that suffice for this damage, and its finding unless it does not count."""
-        subject, signature = self.subject, Signature.of(prop.name, seen)
+        self, prop: Property, kind: _Kind, seen: Violation, rendering: Rendering, wanted: str | None
+    ) -> _Cause:
+        """Reduce a case, keeping the `wanted` part of its extent, and find or make its finding."""
+        signature, subject, attempts = kind.signature, self.subject, self._allowance(kind.signature)
+        # What is broken through and through must not take for ever. A finding that fails the run stands for
+        # it.
+        spent = self._reductions[signature] > _REDUCTIONS + self._seen[signature] // 50
+        if spent or attempts <= _PATH_ATTEMPTS_LEAST:
+            for finding in self.findings.values():
+                worst = finding.severity == "error" or (seen.severity or prop.severity) == "warning"
+                if Signature.of(finding.property, finding) == signature and worst and not finding.known:
+                    return _Cause(rendering.features, finding)
+        self._reductions[signature] += 1
 
-        def fails(candidate: Case) -> bool:
-            found = violations(prop, subject.render(candidate))
-            return any(Signature.of(prop.name, v) == signature and v.site == seen.site for v in found)
+        def showing(case: Case) -> list[Violation]:
+            found = self._try(prop, signature, subject.render(case))
+            return [v for v in found if v.site == seen.site and (wanted is None or wanted in v.extent)]
 
-        if signature.field == "template" and signature.damage in ("syntax", "runaway"):
-            # Each attempt on a template that runs away would cost its whole time limit.
-            reduction = Reduction(case, frozenset(), frozenset())
+        if stops_the_run(seen, subject):
+            reduction = Reduction(rendering.case, frozenset(), frozenset())
         else:
-            reduction = reduce(case, fails, subject.contract, retype=names_its_cause(seen))
-        rendering = subject.render(reduction.case)
-        violation = self._violation(prop, signature, rendering)
-        if violation is None:  # It comes and goes, as with a template that draws at random.
-            violation = Violation(
-                seen.field, seen.damage, "This fails only some of the time.", path=seen.path
+            retype = has(seen.damage, Trait.CAUSE) or seen.site is not None
+            reduction = reduce(
+                rendering.case,
+                lambda case: bool(showing(case)),
+                subject.contract,
+                retype=retype,
+                attempts=attempts,
             )
-        features = naming_features(violation, reduction.features)
-        name = finding_id(signature, features)
-        if name in self.findings:
-            return reduction.sufficient, self.findings[name]
-        guessed = is_guesswork(prop, violation, features) and not self.given
-        if guessed or is_echo(prop, violation, features, self.findings.values()):
-            return reduction.sufficient, None
-        return reduction.sufficient, self._record(name, prop, violation, rendering, features)
+        case = reduction.case
+        if (
+            seen.damage == Damage.RUNAWAY
+            and case is not rendering.case
+            and isinstance(Reference(subject.bundle).render(case), str)
+        ):
+            case = rendering.case  # The reduced one is only slow: it passes under the whole time limit.
+        # It may come and go, as with a template that draws at random.
+        fleeting = Violation(seen.field, seen.damage, "This fails only some of the time.", path=seen.path)
+        violation = merged(showing(case) or [fleeting])
+        return _Cause(
+            reduction.sufficient, self._identify(prop, violation, subject.render(case), reduction.features)
+        )
+
+    def _identify(
+        self, prop: Property, violation: Violation, rendering: Rendering, needs: frozenset[str]
+    ) -> Finding:
+        signature, features = Signature.of(prop.name, violation), naming_features(violation, needs)
+        waiting = (r for r in self.regressions.values() if r.status == "open" and r.id not in self.findings)
+        entries: list[Finding | Regression] = [*self.findings.values(), *waiting]
+        namesakes = [
+            e for e in entries if Signature.of(e.property, e) == signature and features == set(e.features)
+        ]
+        left = violation.extent
+        for entry in namesakes:
+            if isinstance(entry, Finding) and not entry.known:
+                return entry
+            if isinstance(entry, Regression):
+                self._extents[entry.id] = self._excused(prop, entry)
+            left = beyond(left, self._extents[entry.id])
+            # The id of a runaway has no features, so its case must tell whether this is the same one.
+            same = (
+                violation.damage != Damage.RUNAWAY
+                or needs <= self.subject.render(Case.from_dict(entry.case)).features
+            )
+            if same and not left:
+                return self.findings.get(entry.id) or self._record(
+                    entry.id, prop, violation, rendering, features
+                )
+        symptom = frozenset({f"{prop.name}: {violation.damage}"})
+        if cause := echoed(prop, violation, features, self.findings.values()):
+            stored = self.regressions.get(cause.id)
+            if (
+                not cause.known
+                or not violation.echo
+                or (stored and (stored.covers is None or symptom <= self._extents[cause.id]))
+            ):
+                self._widen(cause, symptom if violation.echo else frozenset())
+                return cause
+        # Beside an open finding that has its id, it is named after what that one does not cover.
+        name = finding_id(
+            signature, [*features, *(sorted(left)[:1] or sorted(needs))] if namesakes else features
+        )
+        self._extents[name] = self._measured(prop, violation, rendering.case)
+        return self._record(name, prop, violation, rendering, features)
+
+    def _measured(self, prop: Property, violation: Violation, case: Case) -> Extent:
+        signature = Signature.of(prop.name, violation)
+        wider = wider_cases(case, violation.extent, self.subject.contract) if violation.extent else ()
+        found = (v for other in wider for v in self._try(prop, signature, self.subject.render(other)))
+        return joined(violation.extent, *(v.extent for v in found))
+
+    def _excused(self, prop: Property, regression: Regression) -> Extent:
+        if regression.covers is not None:
+            return frozenset(regression.covers)
+        # Nothing tells whether other fields were damaged when it was promoted, so only its characters are
+        # measured.
+        case = Case.from_dict(regression.case)
+        found = alike(prop, Signature.of(prop.name, regression), self.subject.render(case))
+        return (
+            merged(found).extent | of_characters(self._measured(prop, merged(found), case))
+            if found
+            else frozenset()
+        )
+
+    def _widen(self, finding: Finding, extent: Extent) -> None:
+        if not finding.known and beyond(extent, self._extents[finding.id]):
+            self._extents[finding.id] = joined(self._extents[finding.id], extent)
+            finding.covers = sorted(self._extents[finding.id])
 
     def _record(
         self, name: str, prop: Property, violation: Violation, rendering: Rendering, features: frozenset[str]
@@ -132,9 +295,10 @@ class Collector:
             why=prop.why,
             case=rendering.case.to_dict(),
             field=violation.field,
-            damage=violation.damage,
+            damage=str(violation.damage),
             features=[feature for feature in ORDER if feature in features],
             path=violation.path,
+            covers=sorted(self._extents[name]),
             count=0,
             evidence=evidence_for(prop, violation, rendering),
         )

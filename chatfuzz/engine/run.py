@@ -3,34 +3,40 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import cast
 
 from chatfuzz.coverage.tracker import Tracker
-from chatfuzz.data.case import Case
+from chatfuzz.data.case import Case, Origin
 from chatfuzz.data.results import Finding, Problem, Tally, TargetResult
+from chatfuzz.data.serving import Adapter, Parser
 from chatfuzz.engine.capabilities import capabilities_of
 from chatfuzz.engine.findings import Collector
 from chatfuzz.engine.judge import given_to, judge
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, generated_cases
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, gate_cases
 from chatfuzz.engine.target import Target
 from chatfuzz.loading.reference import Failure
-from chatfuzz.properties.base import Property, Unsupported
+from chatfuzz.loading.workers import tell
+from chatfuzz.properties.adapter import adapter_equals_reference
+from chatfuzz.properties.base import Property, Unsupported, Violation
 from chatfuzz.properties.catalogue import built_in
+from chatfuzz.properties.engines import engines_agree
+from chatfuzz.properties.parsers import parser_round_trip
+from chatfuzz.properties.rendering import stops_the_run, template_renders
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
+from chatfuzz.serving.parity import Parity
 from chatfuzz.serving.prefetch import prefetched
+from chatfuzz.serving.round_trip import RoundTrip
 from chatfuzz.storage.regressions import Regression
 from chatfuzz.strategies.custom import CaseStrategy
 
 # Long text goes to each branch of a template, but a tokenizer does not care which branch it came through.
 _LONG_CASE = 8000
 _LONG_CASES_EACH = 16
-_FATAL = {
-    "not_chat": "this is not a chat template",
-    "syntax": "the template does not compile",
-    "runaway": "the template runs away",
-}
+_THINNING: dict[Origin | None, int] = {"matrix": 2, "sweep": 1, "hypothesis": 1}
+"""Of so many cases in `every`, a costly property gets one. It gets every case of any other origin."""
 
 
 @dataclass
@@ -79,7 +85,8 @@ class Run:
             count = counts.get(regression.property)
             failed = count is not None and self.collector.replay(count.prop, regression)
             if not self.stopped:
-                self.feed(Case.from_dict(regression.case))
+                guess = count is not None and count.prop.compares
+                self.feed(Case.from_dict(regression.case).coming_from("probe" if guess else "regression"))
             if failed or (regression.status == "fixed" and count and not count.unsupported):
                 continue
             absent = self.stopped or self._absent(regression, count)
@@ -103,24 +110,44 @@ class Run:
             return f"the run has no {regression.path}"
         return count.reason if count.unsupported and subject.bundle.tokenizer is None else None
 
-    def feed_all(self, cases: Iterable[Case], thinning: int = 0) -> None:
-        for case in prefetched(cases, self.subject):
+    def feed_all(self, cases: Iterable[Case], *, thinned: bool = False) -> None:
+        for case in () if self.stopped else prefetched(cases, self.subject):
+            self.feed(case, thinned=thinned)
             if self.stopped:
                 return
-            self.feed(case, thinning)
 
-    def feed(self, case: Case, thinning: int = 0) -> None:
-        """A property that asks for one case in `every` gets one in `every / thinning`; with 0, each case."""
-        rendering = self.subject.render(case)
+    def feed(self, case: Case, *, thinned: bool = False) -> None:
+        """With `thinned`, a costly property gets only its share of the cases that chatfuzz makes itself."""
+        rendering = self.subject.render(case if case.origin else case.coming_from("file"))
         self.cases += 1
-        long = bool(thinning) and len(case.key) > _LONG_CASE
+        tell(lambda: f"{self.target.source[-40:]}, {self.cases:,} cases")
+        # All are judged before any is reduced: a reduction would come between an adapter's related requests.
+        for count, found in list(self._judged(rendering, _THINNING.get(case.origin, 0) if thinned else 0)):
+            if self.stopped:
+                return
+            owners = self.collector.add(count.prop, rendering, found) if found else []
+            if not found or any(finding.property == count.prop.name for finding in owners):
+                count.checked += 1
+                count.violated += bool(found)
+            else:
+                count.reason = count.reason or f"its damage counts under {owners[0].id}"
+        if case.origin != "probe" and not self.stopped:
+            self._note(rendering)
+            if self.tracker is not None:
+                self.tracker.observe(rendering)
+
+    def _judged(self, rendering: Rendering, thinning: int) -> Iterator[tuple[_Count, list[Violation]]]:
+        long = bool(thinning) and len(rendering.case.key) > _LONG_CASE
         self._long_cases += long
         untokenized = long and self._long_cases % _LONG_CASES_EACH != 1
+        guess = rendering.case.origin == "probe"
         givens: dict[str, Rendering | str] = {}
         for count in self._active:
             prop = count.prop
+            if (guess and not prop.compares) or (untokenized and prop.tokenizes):
+                continue
             given = givens.get(prop.given) or givens.setdefault(prop.given, given_to(prop, rendering))
-            if isinstance(given, str) or (untokenized and prop.tokenizes):
+            if isinstance(given, str):
                 continue
             if prop.every > thinning > 0:
                 count.asked += 1
@@ -135,17 +162,28 @@ class Run:
                 if count.unsupported:
                     self._retire(count)
                 continue
-            count.checked += 1
             if prop.once:
                 self._retire(count)
-            if found:
-                count.violated += 1
-                self.collector.add(prop, rendering, found)
-                if self.stopped:
-                    return
-        self._note(rendering)
-        if self.tracker is not None:
-            self.tracker.observe(rendering)
+            yield count, found
+            if any(stops_the_run(violation, self.subject) for violation in found):
+                return
+
+    def unchecked(self, prop: Property, why: str) -> None:
+        """Something that was asked for was not checked, so the run is no pass."""
+        self.problems.append(Problem(kind="unchecked", name=prop.name, message=why))
+
+    def vouch(self, paths: Iterable[Adapter | Parser]) -> None:
+        """Call after the last case. Each of these must have been put to the test."""
+        asked = {count.prop.name for count in self._counts}
+        for path in () if self.stopped else paths:
+            if path is self.subject.parser:
+                prop, usage = parser_round_trip, RoundTrip.of(path, self.subject).usage
+            else:
+                adapter = cast(Adapter, path)
+                prop = engines_agree if adapter.engine else adapter_equals_reference
+                usage = Parity.of(adapter, self.subject).usage
+            if prop.name in asked and (why := usage.shortfall()):
+                self.unchecked(prop, why)
 
     def _retire(self, count: _Count) -> None:
         self._active = [other for other in self._active if other is not count]
@@ -155,7 +193,8 @@ class Run:
             return
         outcome = rendering.canonical.outcome
         if isinstance(outcome, Failure):
-            if outcome.kind == "refused" and len(self._refusals) < 8:
+            # A refusal may quote a user's text.
+            if outcome.kind == "refused" and len(self._refusals) < 8 and rendering.case.origin != "file":
                 self._refusals[outcome.message[:200]] += 1
             return
         case = rendering.case
@@ -165,15 +204,23 @@ class Run:
 
     def _found(self, finding: Finding) -> None:
         finding.seed = self.seed
-        if finding.field == "template" and finding.damage in _FATAL:
-            self.stopped = _FATAL[finding.damage]
+        if why := stops_the_run(finding, self.subject):
+            self.stopped = why
+            if finding.known or finding.severity != "error":
+                message = f"Nothing was checked: {why}."
+                self.problems.append(Problem(kind="unchecked", name=finding.property, message=message))
         if self._on_finding is not None:
             self._on_finding(finding)
+
+    @property
+    def rendered(self) -> bool:
+        """Whether any case was accepted and gave a prompt."""
+        return bool(self._transitions)
 
     def result(self) -> TargetResult:
         target = self.target
         capabilities = {} if self.stopped else capabilities_of(self.subject.contract)
-        if self._refusals and not self.collector.given:  # A refusal may quote a user's text.
+        if self._refusals:
             capabilities["also refused"] = " | ".join(self._refusals)
         findings = sorted(self.collector.findings.values(), key=lambda f: (f.known, f.severity != "error"))
         return TargetResult(
@@ -214,14 +261,14 @@ def run(
     """The bounded run: regressions, the matrix, then `examples` generated cases. With `cases`, only those."""
     session = Run(target, properties, on_finding)
     if cases is not None:
-        session.collector.given = True
         session.feed_all(cases)
-        return session.result()
-    session.seed = seed
-    if coverage and examples:  # It costs a second compile, which the matrix alone is too short to hide.
-        session.tracker = Tracker.of(target.subject.bundle)
-    session.replay()
-    session.feed_all(fixed_cases(target.subject), thinning=2)
-    if examples and not session.stopped:
-        session.feed_all(generated_cases(target.subject, examples, seed, strategies), thinning=1)
+    else:
+        session.seed = seed
+        if coverage and examples:  # It costs a second compile, which the matrix alone is too short to hide.
+            session.tracker = Tracker.of(target.subject.bundle)
+        session.replay()
+        session.feed_all(gate_cases(target.subject, examples, seed, strategies), thinned=True)
+        if not (session.rendered or session.stopped):
+            session.unchecked(template_renders, "No case was accepted and gave a prompt.")
+    session.vouch(target.subject.paths)
     return session.result()

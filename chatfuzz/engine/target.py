@@ -14,6 +14,8 @@ from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.reference import Reference
 from chatfuzz.loading.sources import load
 from chatfuzz.rendering.subject import Subject
+from chatfuzz.serving.parity import Parity
+from chatfuzz.serving.registry import notes_on, open_adapter, open_parser
 from chatfuzz.storage.regressions import Regression
 
 
@@ -53,10 +55,9 @@ def open_target(
     if family:
         _check_reasoning_field(family, bundle)
     _connect(target.subject, family, overrides)
-    if target.subject.adapter is not None:
-        from chatfuzz.serving.adapters import sound_out
-
-        target.notes += sound_out(target.subject.adapter)
+    if (adapter := target.subject.adapter) is not None:
+        Parity.of(adapter, target.subject).calibrate()  # A dead server ends the run before it starts.
+        target.notes += notes_on(adapter)
     return target
 
 
@@ -121,14 +122,8 @@ def _connect(subject: Subject, family: Family | None, overrides: Overrides) -> N
     adapter, parser = subject.contract.adapter, subject.contract.parser
     root = family.folder.parent.parent if family else None
     if spec := overrides.adapter or (adapter.spec if adapter else None):
-        from chatfuzz.serving.adapters import open_adapter
-
         subject.adapter = open_adapter(spec, subject.bundle, root=root, settings=adapter)
     if adapter and adapter.engines:
-        from chatfuzz.serving.adapters import open_adapter
-
         subject.engines = [open_adapter(engine, subject.bundle, root=root) for engine in adapter.engines]
     if spec := overrides.parser or (parser.spec if parser else None):
-        from chatfuzz.serving.parsers import open_parser
-
         subject.parser = open_parser(spec, subject.bundle, root=root, settings=parser)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.contracts.table import Table
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Mode
+from chatfuzz.data.shapes import canonical
 from chatfuzz.loading.reference import Failure
-from chatfuzz.rendering.canonical import canonical
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.rendering.twin import mark
@@ -31,8 +31,7 @@ class Prober:
         """It crashes on any tool, so calls and results are probed without one."""
 
     def learn(self, table: str, **values: Any) -> None:
-        current: Table = getattr(self.contract, table)
-        self.contract = self.contract.model_copy(update={table: current.model_copy(update=values)})
+        self.contract = self.contract.having(table, **values)
 
     def write(self, outline: str, mode: Mode | None = None, **changes: Any) -> Case:
         contract = self.contract
@@ -43,13 +42,16 @@ class Prober:
         )
 
     def prompt(self, case: Case) -> str | Failure:
-        outcome = self.subject.prompt(canonical(case, self.contract)[0])
+        outcome = self.subject.prompt(canonical(case, self.contract.usual)[0])
         if isinstance(outcome, Failure) and outcome.kind in ("syntax", "runaway"):
-            raise Stopped
+            plainest = self.subject.prompt(build.conversation("user"))
+            if isinstance(plainest, Failure):
+                raise Stopped
+            return replace(outcome, kind="crashed")  # Only some requests do it, so the rest can be learnt.
         return outcome
 
     def locate(self, case: Case, *, keep_nulls: bool = False) -> Located | Failure:
-        twin = mark(canonical(case, self.contract)[0], self.contract)
+        twin = mark(canonical(case, self.contract.usual)[0], self.contract)
         outcome = (
             self.subject.reference.render_keeping_nulls(twin.case) if keep_nulls else self.prompt(twin.case)
         )

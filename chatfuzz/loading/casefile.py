@@ -10,14 +10,13 @@ from typing import Any, TextIO
 
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import CaseError
+from chatfuzz.data.migrations import newest
 from chatfuzz.loading.request import MAX_DEPTH, parse_case
 
 __all__ = ["parse_case", "read_cases"]
 
 MAX_DOCUMENT_CHARACTERS = 16_000_000
 """For one JSON document. A JSON Lines file may hold any number of them."""
-RECORD_FORMAT = 1
-"""The newest stored finding or regression whose case can be read."""
 
 _decode = json.JSONDecoder().raw_decode
 # A byte order mark turns up between documents when files are joined.
@@ -52,7 +51,7 @@ def _cases_in(document: Any, where: str) -> Iterator[Case]:
 
 def _case(entry: Any, where: str) -> Case:
     version = entry.get("format") if isinstance(entry, dict) and "case" in entry else None
-    if isinstance(version, int) and version > RECORD_FORMAT:
+    if isinstance(version, int) and version > newest("regression"):
         raise CaseError(f"{where}: was written in a newer format ({version}). Upgrade chatfuzz.")
     return parse_case(entry, where)
 

@@ -57,7 +57,7 @@ def limited(call: Callable[[], T], *, seconds: float = CPU_SECONDS, memory: int 
 
 
 _HAS_TIMER = hasattr(signal, "setitimer")
-_TICK = 0.1
+_TICK = 0.02
 _deadline: tuple[float, float] | None = None
 """When the outermost call of the main thread runs out, and how long it was given."""
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
 from chatfuzz.data.case import Case
+from chatfuzz.data.outcome import FailureKind
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.clock import FROZEN, frozen_clock
 from chatfuzz.loading.limits import Runaway, limited
@@ -20,9 +21,10 @@ from chatfuzz.loading.tokenizer import special_tokens_of, wrap
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-FailureKind = Literal["refused", "rejected", "crashed", "syntax", "runaway"]
 
 _TOKENIZING_SECONDS = 30.0
+_KNOWN_RUNAWAY_SECONDS = 0.04
+"""How long a template is given at a line where it has already run away."""
 _OTHER_TOKENS = re.compile(r"\b(pad|unk|sep|cls|mask)_token\b")
 
 
@@ -54,6 +56,7 @@ class Reference:
             named = _OTHER_TOKENS.findall("".join(bundle.templates.values()))
             self._tokens = {f"{name}_token": f"<|chatfuzz_{name}|>" for name in named} | self._tokens
         self._within_limits: Case | None = None
+        self._runaways: set[int | None] = set()
 
     def template_for(self, case: Case) -> str:
         """The template that transformers chooses for a case."""
@@ -70,7 +73,7 @@ class Reference:
             return self._host.apply_chat_template(case.messages, **arguments)
 
         if not options.get("tokenize", True):
-            outcome = self._guarded(now, call)
+            outcome = self._impatiently(now, call)
             if len(options) == 1 and isinstance(outcome, str):
                 self._within_limits = case
             return outcome
@@ -99,7 +102,7 @@ class Reference:
         from transformers.utils.chat_template_utils import render_jinja_template
 
         arguments: dict[str, Any] = self.bundle.special_tokens | self._arguments(case) | options
-        return self._guarded(FROZEN, lambda: render_jinja_template([case.messages], **arguments))
+        return self._impatiently(FROZEN, lambda: render_jinja_template([case.messages], **arguments))
 
     def direct_ids(self, case: Case, **options: Any) -> list[int] | Failure:
         outcome: list[int] | Failure = self.apply(case, tokenize=True, return_dict=False, **options)
@@ -135,6 +138,20 @@ class Reference:
             "add_generation_prompt": case.add_generation_prompt,
             "continue_final_message": case.continue_final_message,
         }
+
+    def _impatiently(self, now: datetime, call: Callable[[], Any]) -> Any:
+        """A template that runs away on one kind of request must not cost the whole time limit on each."""
+        if self._runaways:
+            for _ in range(2):  # Once may be a pause of the garbage collector.
+                outcome = self._guarded(now, call, seconds=_KNOWN_RUNAWAY_SECONDS)
+                if not (isinstance(outcome, Failure) and outcome.kind == "runaway"):
+                    return outcome
+            if outcome.line in self._runaways:
+                return replace(outcome, message="the template does not finish")
+        outcome = self._guarded(now, call)
+        if isinstance(outcome, Failure) and outcome.kind == "runaway" and "CPU time" in outcome.message:
+            self._runaways.add(outcome.line)
+        return outcome
 
     def _guarded(self, now: datetime, call: Callable[[], Any], **limits: Any) -> Any:
         try:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from chatfuzz.data.case import REASONING_FIELDS, Case, function_of
@@ -36,6 +39,18 @@ _FIELDS: dict[str, tuple[type, ...]] = {
 }
 
 
+_FOREIGN = {
+    "functions": 'Give them as "tools", and each "function_call" as "tool_calls"',
+    **dict.fromkeys(
+        ("system", "system_prompt", "system_instruction", "systemInstruction", "instructions", "preamble"),
+        'Put it first in "messages", with the role "system"',
+    ),
+    **dict.fromkeys(("prompt", "completion", "history", "chat_history"), 'Put it into "messages"'),
+    "chat_template": "Give the template with --template",
+}
+"""Keys under which other APIs put a part of the prompt, each with its remedy."""
+
+
 class _Malformed(Exception):
     pass
 
@@ -66,7 +81,26 @@ def _request_in(obj: Any) -> dict[str, Any]:
         raise _Malformed(
             'the request has no "messages". Write {"messages": [{"role": ..., "content": ...}]}.'
         )
+    for key in merged.keys() - _FIELDS.keys():
+        _check_ignored(key, merged)
     return {name: merged.get(name) for name in _FIELDS}
+
+
+def _check_ignored(key: object, request: dict[str, Any]) -> None:
+    """A log may hold any other key. One that is meant for the model must not vanish without a word."""
+    if not isinstance(key, str) or not (value := request[key]):
+        return
+    if key in _FOREIGN:
+        # Some data sets repeat a message in a column of its own.
+        if json.dumps(value, default=str)[1:-1] not in json.dumps(request["messages"], default=str):
+            raise _Malformed(f'the request has "{key}", which no template is given. {_FOREIGN[key]}.')
+    elif (meant := _misspelt(key)) and not request.get(meant):
+        raise _Malformed(f'the request has "{key}", which nothing reads. Did you mean "{meant}"?')
+
+
+@lru_cache(maxsize=256)
+def _misspelt(key: str) -> str | None:
+    return next(iter(get_close_matches(key.lower(), _FIELDS, n=1, cutoff=0.88)), None)
 
 
 def _check_shape(request: dict[str, Any]) -> None:

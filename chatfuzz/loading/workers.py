@@ -10,13 +10,15 @@ import multiprocessing
 import os
 import signal
 import sys
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from chatfuzz.loading.limits import cap_memory, memory_in_use
 from chatfuzz.loading.quiet import import_transformers
@@ -34,9 +36,42 @@ _PULSE_SECONDS = 0.25
 class Lost:
     """Stands for the result of an item that gave none."""
 
-    kind: Literal["stuck", "memory", "died", "raised"]
+    kind: Literal["stuck", "memory", "died", "raised", "hung"]
     message: str
     traceback: str = ""
+
+
+class Status(NamedTuple):
+    """What a worker is doing."""
+
+    text: str
+
+
+Watcher = Callable[[list[str]], object]
+watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+"""Told at least once a second what each worker is doing."""
+
+_parent: Connection | None = None
+_told = 0.0
+
+
+def tell(status: Callable[[], str]) -> None:
+    """Say what this process is doing. It costs next to nothing, so call it for every step."""
+    global _told
+    if time.monotonic() > _told + 1:
+        _told = time.monotonic()
+        if _parent is not None:
+            _parent.send(Status(status()))
+        elif watch := watcher.get():
+            watch([status()])
+
+
+def give_up(message: str) -> None:
+    """End a worker from any of its threads, when its main one will not come back. Elsewhere it does
+    nothing."""
+    if _parent is not None:
+        _parent.send((Lost("hung", message), False))
+        os._exit(1)
 
 
 def map_isolated(
@@ -91,14 +126,19 @@ def _supervise(
             # A dead worker's pipe stays open if a child of its own holds it, hence the time-out.
             ready = wait([worker.pipe for worker in workers], timeout=1)
             for worker in [w for w in workers if w.pipe in ready or not w.process.is_alive()]:
-                index = worker.index
-                result, reusable = worker.take()
+                index, answer = worker.index, worker.take()
+                if isinstance(answer, Status):
+                    worker.status = answer.text
+                    continue
+                result, reusable = answer
                 if reusable and waiting:
                     worker.give(waiting.popleft())
                 else:
                     workers.remove(worker)
                     worker.stop()
                 deliver(index, result)
+            if watch := watcher.get():
+                watch([w.status for w in workers if w.status])
     finally:
         for worker in workers:
             worker.stop()
@@ -108,7 +148,7 @@ class _Worker:
     def __init__(self, function: Callable[[Any], Any], tasks: Sequence[Any], stuck_seconds: float) -> None:
         context = multiprocessing.get_context("fork")
         self.pipe, theirs = context.Pipe()
-        self.index = -1
+        self.index, self.status = -1, ""
         self.stuck_seconds = stuck_seconds
         self.process = context.Process(
             target=_work, args=(function, tasks, theirs, os.getpid(), stuck_seconds)
@@ -117,16 +157,16 @@ class _Worker:
         theirs.close()
 
     def give(self, index: int) -> None:
-        self.index = index
+        self.index, self.status = index, ""
         # If the worker is gone, `take` says so.
         with suppress(OSError):
             self.pipe.send(index)
 
-    def take(self) -> tuple[Any, bool]:
+    def take(self) -> Status | tuple[Any, bool]:
         """The result, and whether the worker can take another item."""
         try:
             if self.pipe.poll():
-                answer: tuple[Any, bool] = self.pipe.recv()
+                answer: Status | tuple[Any, bool] = self.pipe.recv()
                 return answer
         except (EOFError, OSError):
             self.process.join(1)
@@ -156,6 +196,9 @@ def _work(
             os._exit(1)
         signal.setitimer(signal.ITIMER_PROF, stuck_seconds)
 
+    global _parent
+    _parent = pipe
+    watcher.set(None)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     signal.signal(signal.SIGPROF, signal.SIG_DFL)

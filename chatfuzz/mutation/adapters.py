@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from chatfuzz.data.case import Case
-from chatfuzz.data.serving import Adapter, Reply
+from chatfuzz.data.outcome import Outcome
+from chatfuzz.data.serving import Adapter
 from chatfuzz.loading.reference import Failure
 from chatfuzz.rendering.subject import Subject
 
@@ -35,15 +36,15 @@ class FaultyAdapter(Adapter):
         self._subject = subject
         self._fault = fault
 
-    def serve(self, case: Case) -> Reply:
+    def serve(self, case: Case) -> Outcome:
         prompt: Prompt = self._subject.prompt(case)
         if isinstance(prompt, str):
             prompt = self._fault.build(self._subject, case, prompt)
         if isinstance(prompt, Failure):
-            return Reply(refusal=prompt.message)
+            return Outcome(refusal=prompt.message)
         if isinstance(prompt, list):
-            return Reply(ids=prompt)
-        return Reply(text=prompt) if self.text_only else Reply(ids=self._subject.reference.encode(prompt))
+            return Outcome(ids=prompt)
+        return Outcome(text=prompt) if self.text_only else Outcome(ids=self._subject.reference.encode(prompt))
 
 
 def special_tokens_again(subject: Subject, case: Case, text: str) -> Prompt:

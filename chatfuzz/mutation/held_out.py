@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from jinja2 import nodes
 
+from chatfuzz.compare.texts import MARKER
 from chatfuzz.mutation.operators import with_each_marker
 from chatfuzz.mutation.sites import Edit, Sites, operator, operators_in
-from chatfuzz.serving.texts import MARKER
 
 
 @operator("marker")

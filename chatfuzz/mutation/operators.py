@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from jinja2 import nodes
 
+from chatfuzz.compare.texts import MARKER
 from chatfuzz.mutation.sites import Edit, Sites, operator, operators_in, quote
-from chatfuzz.serving.texts import MARKER
 
 
 def with_each_marker(text: str, pattern: str) -> Iterator[str]:

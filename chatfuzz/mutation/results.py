@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from chatfuzz.data.results import Evidence, Severity
+from chatfuzz.properties.layout import layout_as_declared
 
 Status = Literal["caught", "survived", "no_witness", "invalid", "lost"]
 
@@ -67,6 +68,10 @@ class MutationResult(BaseModel):
         return {
             "counted": len(self.having("caught", "survived")),
             "caught": len(catches),
+            "caught_by_properties": sum(catch.property != layout_as_declared.name for catch in catches),
+            "caught_only_by_approved_template": sum(
+                catch.property == layout_as_declared.name for catch in catches
+            ),
             "caught_as_error": sum(catch.severity == "error" for catch in catches),
             "survived": len(self.having("survived")),
         }

@@ -8,8 +8,7 @@ from contextlib import suppress
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Case
 from chatfuzz.data.results import Finding
-from chatfuzz.engine.findings import Signature
-from chatfuzz.engine.judge import violations
+from chatfuzz.engine.ids import Signature, alike
 from chatfuzz.engine.run import run
 from chatfuzz.engine.stream import DEFAULT_EXAMPLES
 from chatfuzz.engine.target import Target, target_of
@@ -19,6 +18,7 @@ from chatfuzz.mutation.mutants import Mutant
 from chatfuzz.mutation.results import Catch
 from chatfuzz.properties.base import Property
 from chatfuzz.properties.catalogue import built_in
+from chatfuzz.properties.layout import layout_as_declared
 from chatfuzz.storage.regressions import Regression
 from chatfuzz.strategies.custom import CaseStrategy
 
@@ -28,7 +28,10 @@ class _Enough(Exception):
 
 
 class Suite:
-    """Checks the original at once. With no contract, each template is held to the one inferred from it."""
+    """Checks the original at once. With no contract, each template is held to the one inferred from it.
+
+    `pinned`: the original is an approved template, which a mutant is compared with if no property catches it.
+    """
 
     def __init__(
         self,
@@ -40,9 +43,11 @@ class Suite:
         regressions: Iterable[Regression] = (),
         properties: Sequence[Property] | None = None,
         strategies: Sequence[CaseStrategy] = (),
+        pinned: bool = False,
     ) -> None:
         self.bundle = bundle
         self.contract = contract
+        self.pinned = pinned
         self.examples = examples
         self.seed = seed
         self.properties = {prop.name: prop for prop in (built_in() if properties is None else properties)}
@@ -71,18 +76,23 @@ class Suite:
 
         with suppress(_Enough):
             self._run(target, found)
+            if not new and self.pinned and not isinstance(mutant, AdapterFault):
+                target.subject.approved = self.original.subject
+                self._run(target, found, layout_as_declared)
         if not new:
             return None
         first = min(new, key=lambda finding: finding.severity != "error")
         return Catch(id=first.id, property=first.property, severity=first.severity)
 
-    def _run(self, target: Target, on_finding: Callable[[Finding], object] | None) -> list[Finding]:
-        target.regressions = list(self.regressions.values())
+    def _run(
+        self, target: Target, on_finding: Callable[[Finding], object] | None, *only: Property
+    ) -> list[Finding]:
+        target.regressions, target.subject.pinned = list(self.regressions.values()), self.pinned
         return run(
             target,
             examples=self.examples,
             seed=self.seed,
-            properties=list(self.properties.values()),
+            properties=only or list(self.properties.values()),
             strategies=self.strategies,
             on_finding=on_finding,
             coverage=False,
@@ -93,7 +103,6 @@ class Suite:
         case = Case.from_dict(finding.case)
         rendering = self.original.subject.render(case)
         signature = Signature.of(finding.property, finding)
-        return rendering.outcome == target.subject.prompt(case) and any(
-            Signature.of(finding.property, violation) == signature
-            for violation in violations(self.properties[finding.property], rendering)
+        return rendering.outcome == target.subject.prompt(case) and bool(
+            alike(self.properties.get(finding.property, layout_as_declared), signature, rendering)
         )

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain
 
+from chatfuzz.baseline.declaring import declared
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.errors import SourceError
 from chatfuzz.engine.run import Run
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, generated_cases
-from chatfuzz.engine.study import study
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, gate_cases
 from chatfuzz.engine.target import Target, target_of
 from chatfuzz.loading.workers import Lost, map_isolated
 from chatfuzz.mutation.adapters import AdapterFault
@@ -54,6 +54,7 @@ def mutate(
         regressions=target.regressions,
         properties=properties,
         strategies=strategies,
+        pinned=target.subject.pinned or target.subject.inferred,
     )
     witnesses = Witnesses(target_of(bundle, contract).subject, seed, FACTOR * max(examples, DEFAULT_EXAMPLES))
     possible = mutants_of(bundle, selection, seed)
@@ -76,12 +77,15 @@ def mutate(
 
 
 def _refuse_unfit(target: Target) -> None:
-    """Before studying it: a template that runs away would cost its time limit on thousands of cases."""
+    """Before anything else: a template that runs away would cost its time limit on thousands of cases."""
 
     def unfit(subject: Subject) -> str | None:
         trial = Run(target, [is_chat_template, template_renders])
-        trial.feed_all(chain(fixed_cases(subject), generated_cases(subject, DEFAULT_EXAMPLES, 0)))
-        return trial.stopped
+        trial.feed_all(gate_cases(subject, DEFAULT_EXAMPLES, 0))
+        slow = any(
+            f.field == "template" and f.damage == Damage.RUNAWAY for f in trial.collector.findings.values()
+        )
+        return trial.stopped or ("the template runs away" if slow else None)
 
     [reason] = map_isolated(unfit, [target.subject])
     if reason:
@@ -91,7 +95,7 @@ def _refuse_unfit(target: Target) -> None:
 
 def contract_of(target: Target) -> Contract:
     """The declared contract, or else the one that `init` would write."""
-    return study(target.subject) if target.subject.inferred else target.subject.contract
+    return declared(target.subject) if target.subject.inferred else target.subject.contract
 
 
 def try_mutant(suite: Suite, witnesses: Witnesses, mutant: Mutant) -> MutantResult:

@@ -6,20 +6,19 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
 
+from chatfuzz.compare.comparison import Comparison
+from chatfuzz.compare.sides import Side
 from chatfuzz.data.case import Case
 from chatfuzz.data.fields import NAME_KINDS, Field, rewrite
-from chatfuzz.data.results import Side
-from chatfuzz.data.serving import Reply
-from chatfuzz.diffing.cases import cases_for
-from chatfuzz.engine.reducer import reduce
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, random_cases
+from chatfuzz.data.outcome import Outcome
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, contrast_cases, fixed_cases, probe_cases, random_cases
 from chatfuzz.loading.reference import Failure, Reference
 from chatfuzz.mutation.adapters import AdapterFault, FaultyAdapter
 from chatfuzz.mutation.mutants import Mutant
 from chatfuzz.mutation.results import Witness
+from chatfuzz.reduce.reducer import reduce
 from chatfuzz.rendering.evidence import evidence_of, side_of
 from chatfuzz.rendering.subject import Subject
-from chatfuzz.strategies.probes import template_probes
 
 FACTOR = 10
 """How many times the default run's budget the search has."""
@@ -27,29 +26,27 @@ _SEEDS = 5
 _FAR = 1_000_003
 """Added to the seed, so that the search repeats no random case of the run under test."""
 
-Outcome = str | list[int] | None
-"""Two failures are alike: neither gives the model anything."""
-
 
 class Witnesses:
     """The original's side is rendered here once, for all mutants."""
 
     def __init__(self, subject: Subject, seed: int = 0, examples: int = FACTOR * DEFAULT_EXAMPLES) -> None:
         self.subject = subject
-        self.fixed = [*fixed_cases(subject), *template_probes(subject.contract, subject.analysis)]
+        self.original = Side(subject)
+        self.fixed = [*fixed_cases(subject), *probe_cases(subject)]
         each, seed = examples // _SEEDS, seed + _FAR
         cases = chain(
-            self.fixed,
-            cases_for(subject, subject, 2 * each, seed),
+            contrast_cases(subject, subject, 2 * each, seed),
             *(islice(random_cases(subject, seed + n), each) for n in range(2, _SEEDS)),
         )
-        unique = {case.key: case for case in cases}.values()
-        rendered = [(case, _text(subject.reference.render(case))) for case in unique]
-        self.pool = sorted(rendered, key=lambda entry: self._rank(*entry))
+        answered = [
+            (case, self.original.answer(case)) for case in {case.key: case for case in cases}.values()
+        ]
+        self.pool = sorted(answered, key=lambda entry: self._rank(*entry))
 
-    def _rank(self, case: Case, text: str | None) -> tuple[bool, bool]:
+    def _rank(self, case: Case, ours: Outcome) -> tuple[bool, bool]:
         """A witness says more if the contract accepts it, and if the original has a prompt for it."""
-        return self.subject.contract.refusal(case) is not None, text is None
+        return self.subject.contract.refusal(case) is not None, ours.refusal is not None
 
     def compiles(self, mutant: Mutant) -> bool:
         if isinstance(mutant, AdapterFault):
@@ -58,28 +55,43 @@ class Witnesses:
         return not (isinstance(outcome, Failure) and outcome.kind == "syntax")
 
     def find(self, mutant: Mutant) -> Case | None:
-        pair = _Pair(self.subject, mutant)
-        triggered = ((case, _text(self.subject.reference.render(case))) for case in self._triggered(mutant))
-        return next((case for case, text in chain(triggered, self.pool) if pair.differ(case, text)), None)
+        comparison = self._against(mutant)
+        triggered = ((case, self.original.answer(case)) for case in self._triggered(mutant))
+        for case, ours in chain(triggered, self.pool):
+            if comparison.between(case, *comparison.levelled(case, ours, comparison.new.answer(case))):
+                return case
+        return None
 
     def reduced(self, mutant: Mutant, case: Case) -> Witness:
-        pair, contract = _Pair(self.subject, mutant), self.subject.contract
-        rank = self._rank(case, _text(self.subject.prompt(case)))
+        comparison, contract = self._against(mutant), self.subject.contract
+        rank = self._rank(case, self.original.answer(case))
 
-        def fails(candidate: Case) -> bool:
-            text = _text(self.subject.prompt(candidate))
-            return self._rank(candidate, text) <= rank and pair.differ(candidate, text)
+        def fails(other: Case) -> bool:
+            return self._rank(other, self.original.answer(other)) <= rank and bool(
+                comparison.differences(other)
+            )
 
         case = reduce(case, fails, contract, retype=True).case
-        before, after = pair.outcomes(case, _text(self.subject.prompt(case)))
-        evidence = evidence_of(self._side("mutant", after), self._side("original", before))
-        return Witness(case=case.to_dict(), accepted=contract.refusal(case) is None, evidence=evidence)
+        before, after = (
+            side_of(
+                self.subject.reference,
+                f"{label} (no prompt)" if answer.refusal else label,
+                answer.text or "",
+                answer.ids,
+            )
+            for label, answer in zip(("original", "mutant"), comparison.outcomes(case) or (), strict=True)
+        )
+        return Witness(
+            case=case.to_dict(), accepted=contract.refusal(case) is None, evidence=evidence_of(after, before)
+        )
 
-    def _side(self, label: str, outcome: Outcome) -> Side:
-        reference = self.subject.reference
-        if isinstance(outcome, list):
-            return side_of(reference, label, reference.decode(outcome), outcome)
-        return side_of(reference, f"{label} (no prompt)" if outcome is None else label, outcome or "")
+    def _against(self, mutant: Mutant) -> Comparison:
+        subject = self.subject
+        if isinstance(mutant, AdapterFault):
+            return Comparison(self.original, Side(subject, FaultyAdapter(subject, mutant)))
+        return Comparison(
+            self.original, Side(Subject(Reference(mutant.bundle(subject.bundle)), subject.contract))
+        )
 
     def _triggered(self, mutant: Mutant) -> Iterator[Case]:
         """A fault that needs what the generator never writes must count too, so its operator says what."""
@@ -92,27 +104,3 @@ class Witnesses:
 
 def _surrounded(trigger: str, field: Field) -> str:
     return field.text if field.kind in NAME_KINDS or not field.text else trigger + field.text + trigger
-
-
-def _text(outcome: str | Failure) -> str | None:
-    return outcome if isinstance(outcome, str) else None
-
-
-class _Pair:
-    def __init__(self, subject: Subject, mutant: Mutant) -> None:
-        self.reference = subject.reference
-        self.mutated = (
-            FaultyAdapter(subject, mutant)
-            if isinstance(mutant, AdapterFault)
-            else Reference(mutant.bundle(subject.bundle))
-        )
-
-    def outcomes(self, case: Case, text: str | None) -> tuple[Outcome, Outcome]:
-        if isinstance(self.mutated, Reference):
-            return text, _text(self.mutated.render(case))
-        reply = Reply() if text is None else self.mutated.serve(case)
-        return (text, reply.text) if reply.ids is None else (self.reference.encode(text or ""), reply.ids)
-
-    def differ(self, case: Case, text: str | None) -> bool:
-        before, after = self.outcomes(case, text)
-        return before != after

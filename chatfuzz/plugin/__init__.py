@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,6 +50,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
         set_up_nightly(config)
     if (roots := places.roots_in_reach(paths)) or options.any_given(config):
+        stream = config.stash[options.PROGRESS] = os.fdopen(os.dup(2), "w", errors="backslashreplace")
+        config.add_cleanup(stream.close)
         _suite(config).expect(roots)
 
 
@@ -88,7 +91,7 @@ class _Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "node"):  # Only then has it come from a worker.
             for parcel in getattr(report, "chatfuzz", ()):
-                _suite(self._config).ledger.receive(parcel)
+                _suite(self._config).results.receive(parcel)
 
 
 def _suite(config: pytest.Config) -> Suite:

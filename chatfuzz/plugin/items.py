@@ -13,10 +13,10 @@ import pytest
 from chatfuzz.data.errors import StorageError
 from chatfuzz.data.results import Finding, Problem, TargetResult
 from chatfuzz.data.visible import visible
-from chatfuzz.engine.check import Job
 from chatfuzz.plugin.runner import Kind, Runner, has_no_case
 from chatfuzz.reports.summary import outcomes
 from chatfuzz.reports.text import format_finding, format_problem
+from chatfuzz.runs.check import Job
 from chatfuzz.storage.regressions import read_regression
 
 GATES = {"lock": "lock", "snapshots": "snapshot", "regressions": "regression"}
@@ -78,7 +78,8 @@ class PropertyItem(FamilyItem):
         return None if own else super()._unfinished(result)
 
     def runtest(self) -> None:
-        self._judge([finding for finding in self._failing() if finding.property == self._property], [])
+        cut_short = [p for p in self.result.problems if p.kind == "unchecked" and p.name == self._property]
+        self._judge([finding for finding in self._failing() if finding.property == self._property], cut_short)
         outcome = outcomes(self.result).get(self._property)
         if outcome is None:
             _fail(f"The run has no property {self._property}. Bind it to a name in a file of properties/.")

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from typing import TextIO
-
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.errors import InvalidArgument
@@ -12,8 +9,6 @@ from hypothesis.errors import InvalidArgument
 from chatfuzz.plugin.options import NIGHTLY
 
 GIVEN_EXAMPLES = 2000
-PROGRESS = pytest.StashKey[TextIO]()
-"""Standard error as it is outside pytest's capture."""
 
 
 def set_up_nightly(config: pytest.Config) -> None:
@@ -30,6 +25,3 @@ def set_up_nightly(config: pytest.Config) -> None:
     # Under CI=true a new profile inherits `derandomize=True`, and would try the same examples every night.
     settings.register_profile(NIGHTLY, base, derandomize=False)
     settings.load_profile(NIGHTLY)
-
-    stream = config.stash[PROGRESS] = os.fdopen(os.dup(2), "w", errors="backslashreplace")
-    config.add_cleanup(stream.close)

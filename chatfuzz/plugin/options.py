@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TextIO
 
 import pytest
 
 NIGHTLY = "nightly"
 NIGHTLY_EXAMPLES = 20_000
+PROGRESS = pytest.StashKey[TextIO]()
+"""Standard error as it is outside pytest's capture."""
 
 _FAMILY: dict[str, Any] = {
     "dest": "chatfuzz_family",

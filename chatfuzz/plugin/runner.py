@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +13,13 @@ import pytest
 from rich.console import Console
 
 from chatfuzz.data.results import Finding, TargetResult
-from chatfuzz.engine.check import Job, check, result_of
-from chatfuzz.engine.fuzz import Budget, Campaign, fresh_seed
-from chatfuzz.engine.replay import replay
 from chatfuzz.loading.workers import map_isolated
-from chatfuzz.plugin.nightly import PROGRESS
-from chatfuzz.plugin.options import NIGHTLY_EXAMPLES, is_nightly
+from chatfuzz.plugin.options import NIGHTLY_EXAMPLES, PROGRESS, is_nightly
 from chatfuzz.reports.live import live
+from chatfuzz.reports.progress import progress
+from chatfuzz.runs.check import Job, check, result_of
+from chatfuzz.runs.fuzz import Budget, Campaign, fresh_seed
+from chatfuzz.runs.replay import replay
 
 Kind = Literal["stream", "replay"]
 
@@ -59,7 +60,8 @@ class Runner:
                 keep(*campaign.results())
         else:
             bounded = partial(check, examples=option.chatfuzz_examples, seed=option.chatfuzz_seed or 0)
-            keep(result_of(job, *map_isolated(replay if kind == "replay" else bounded, [job])))
+            with progress(self._console(), None):
+                keep(result_of(job, *map_isolated(replay if kind == "replay" else bounded, [job])))
 
     def _budget(self) -> Budget:
         option = self._config.option
@@ -68,9 +70,12 @@ class Runner:
             seconds, examples = math.inf, NIGHTLY_EXAMPLES if examples is None else examples
         return Budget(seconds, examples, fresh_seed() if seed is None else seed)
 
+    def _console(self) -> Console:
+        """A bar would fight with pytest's own line."""
+        return Console(file=self._config.stash.get(PROGRESS, None) or sys.stderr, force_terminal=False)
+
     def _fuzz(self, campaign: Campaign) -> None:
-        # A bar would fight with pytest's own line.
-        console = Console(file=self._config.stash.get(PROGRESS, None), force_terminal=False)
+        console = self._console()
         console.line()
         with live(console, campaign.budget.seconds) as update:
             campaign.run(update)

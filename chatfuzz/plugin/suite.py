@@ -12,27 +12,27 @@ import pytest
 from chatfuzz.contracts.family import FILE, family_folders
 from chatfuzz.data.errors import ContractError
 from chatfuzz.data.visible import quoted, visible
-from chatfuzz.engine.check import Job
-from chatfuzz.engine.jobs import plan
 from chatfuzz.engine.target import Overrides
 from chatfuzz.plugin import places
 from chatfuzz.plugin.items import GATES, FamilyItem, GateItem, Member, PropertyItem, RegressionFile
-from chatfuzz.plugin.ledger import Ledger
+from chatfuzz.plugin.results import Results
 from chatfuzz.plugin.runner import Runner
 from chatfuzz.properties.base import Property
 from chatfuzz.properties.catalogue import built_in
+from chatfuzz.runs.check import Job
+from chatfuzz.runs.jobs import plan
 from chatfuzz.storage.project import Project
 
 
 class Suite:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self.ledger = Ledger(config)
-        self._runner = Runner(config, self.ledger.add)
+        self.results = Results(config)
+        self._runner = Runner(config, self.results.add)
         self._members: dict[Path, dict[str, Member]] = {}
         self._wanted: list[str] = config.option.chatfuzz_family or []
         config.pluginmanager.register(self)
-        config.pluginmanager.register(self.ledger)
+        config.pluginmanager.register(self.results)
 
     def expect(self, roots: Iterable[Path]) -> None:
         """Name the projects that are known before collection, which xdist's controller never does."""
@@ -41,7 +41,8 @@ class Suite:
         self._check_names()
 
     def collect(self, module: pytest.Module, root: Path, value: object) -> list[pytest.Item] | None:
-        """A property, or a tuple of them, gives an item for each family. `built_in` brings the gates."""
+        """A property, or a tuple of them, gives an item for each family. Importing `built_in` adds those for
+        the lock, the snapshots and the regressions."""
         # By name, because pytest imports chatfuzz's own properties/ under a second one.
         if type(value) is type(built_in) and vars(value).get("__name__") == built_in.__name__:
             return [item for name in GATES for item in self._items(GateItem, module, root, name)]
@@ -129,7 +130,7 @@ class Suite:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if isinstance(item, FamilyItem):
-            if parcels := self.ledger.outgoing():
+            if parcels := self.results.outgoing():
                 report.__dict__["chatfuzz"] = parcels  # A report's attributes travel with it.
             if report.skipped and isinstance(report.longrepr, tuple):  # It would name a line of this plugin.
                 report.longrepr = (str(item.path), item.reportinfo()[1] + 1, report.longrepr[2])

@@ -10,8 +10,6 @@ from chatfuzz.data.case import Case
 from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.rendering.twin import MARKER, Twin
 
-_NUMBERED = ("parameter", "choice", "argument_key", "argument")
-
 
 class Anchor(NamedTuple):
     """One showing of one field."""
@@ -72,17 +70,3 @@ class Located:
 
     def begins_call(self, anchor: Anchor) -> bool:
         return self.call_heads.get((anchor.message, anchor.group)) is anchor
-
-    @cached_property
-    def outline(self) -> str:
-        """The prompt with each marker as `{kind}`, and numbered where several of a kind may change places."""
-        numbers: dict[str, list[int]] = {}
-        for number in sorted(self.shown):
-            numbers.setdefault(self.shown[number][0].kind, []).append(number)
-
-        def name(anchor: Anchor) -> str:
-            place = numbers[anchor.kind].index(anchor.number) if anchor.kind in _NUMBERED else 0
-            return f"{{{anchor.kind} {place + 1}}}" if place else f"{{{anchor.kind}}}"
-
-        kinds = [*map(name, self.anchors), ""]
-        return "".join(glue + kind for glue, kind in zip(self.glue, kinds, strict=True))

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
-from chatfuzz.contracts.schema import Shape
 from chatfuzz.data.case import REASONING_FIELDS, Case
 from chatfuzz.data.errors import Refusal
 from chatfuzz.data.features import features_of
+from chatfuzz.data.shapes import canonical
 from chatfuzz.loading.reference import Failure
 from chatfuzz.rendering.alignment import Alignment, align
-from chatfuzz.rendering.canonical import canonical
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.twin import Twin, mark
 
@@ -44,6 +43,18 @@ class Rendering:
         self.subject = subject
         self.contract = subject.contract
         self.case = case
+
+    def shared(self, key: object, compute: Callable[[], T]) -> T:
+        """What several properties need of this case, and only the first should pay for."""
+        results = vars(self).setdefault("_shared", {})
+        if key not in results:
+            try:
+                results[key] = compute()
+            except NotApplicable as declined:
+                results[key] = declined.with_traceback(None)
+        if isinstance(results[key], NotApplicable):
+            raise NotApplicable(*results[key].args)
+        return cast(T, results[key])
 
     def variant(self, case: Case) -> Rendering:
         """Another case under the same subject."""
@@ -85,8 +96,8 @@ class Rendering:
         return ids
 
     @once
-    def _converted(self) -> tuple[Rendering | None, dict[Shape, int | None]]:
-        case, shapes = canonical(self.case, self.contract)
+    def _converted(self) -> tuple[Rendering | None, dict[str, int | None]]:
+        case, shapes = canonical(self.case, self.contract.usual)
         return (self.variant(case) if shapes else None), shapes
 
     @property
@@ -95,7 +106,7 @@ class Rendering:
         return self._converted[0] or self
 
     @property
-    def shapes(self) -> dict[Shape, int | None]:
+    def shapes(self) -> dict[str, int | None]:
         """The other wire shapes that the case uses, each with the first message that does."""
         return self._converted[1]
 

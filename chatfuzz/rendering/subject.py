@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import json
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TypeVar, cast
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.contracts.schema import Example, Seam
-from chatfuzz.data.build import lengthened
 from chatfuzz.data.case import Case
 from chatfuzz.data.serving import Adapter, Parser
 from chatfuzz.loading.analysis import Analysis, analyse
 from chatfuzz.loading.reference import Failure, Reference
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
-from chatfuzz.rendering.twin import Twin, mark
+from chatfuzz.rendering.twin import Twin
+
+T = TypeVar("T")
 
 _CACHE_CHARS = 2**21
 
@@ -42,8 +41,11 @@ class Subject:
         self.parser = parser
         self.engines = list(engines)
         """Other implementations of the template or the format, besides the adapter."""
-        self.memo: dict[Adapter | Parser, Any] = {}
-        """What has been learnt about each of those paths, kept by whatever learns it."""
+        self.approved: Subject | None = None
+        """The family's approved template, where that is not this one byte for byte."""
+        self.pinned = False
+        """The family has an approved template, which holds the exact wording."""
+        self._learnt: dict[object, object] = {}
         self.prompts: OrderedDict[str, str | Failure] = OrderedDict()
         """Recent outcomes of the reference, by case."""
         self._located: dict[str, Located] = {}
@@ -91,33 +93,19 @@ class Subject:
     def analysis(self) -> Analysis:
         return analyse(*self.bundle.templates.values())
 
-    @cached_property
-    def example_cases(self) -> list[tuple[Case, Example]]:
-        """The layout's examples. Where a number in the template may limit the history, also longer."""
-        pairs = [
-            (Case.from_dict(json.loads(example.case)), example) for example in self.contract.layout.examples
-        ]
-        limits = [number for number in self.analysis.numbers if 4 < number <= 40] if pairs else []
-        longer = [(lengthened(case, max(limits)), e) for case, e in pairs if limits and e.anywhere]
-        return [*pairs, *longer]
+    def learnt(self, key: object, make: Callable[[], T]) -> T:
+        """What is made once for this subject, such as all that is known of one of its paths."""
+        if key not in self._learnt:
+            self._learnt[key] = make()
+        return cast(T, self._learnt[key])
 
-    @cached_property
-    def examples(self) -> dict[str, Example]:
-        """The same, by each case's twin."""
-        return {mark(case, self.contract).case.key: example for case, example in self.example_cases}
-
-    @cached_property
-    def seams(self) -> dict[str, list[Seam]]:
-        """The layout's entries, by place."""
-        grouped: dict[str, list[Seam]] = {}
-        for seam in self.contract.layout.seams:
-            grouped.setdefault(seam.at, []).append(seam)
-        return grouped
+    @property
+    def paths(self) -> list[Adapter | Parser]:
+        return [path for path in (self.adapter, self.parser, *self.engines) if path is not None]
 
     def close(self) -> None:
-        for path in (self.adapter, self.parser, *self.engines):
-            if path is not None:
-                path.close()
+        for path in self.paths:
+            path.close()
 
 
 def _size(key: str, outcome: str | Failure) -> int:

@@ -10,7 +10,7 @@ from chatfuzz.data.visible import visible
 from chatfuzz.diffing.diff import DiffResult
 from chatfuzz.reports.summary import counted, not_run, status_of
 from chatfuzz.reports.terminal import show
-from chatfuzz.reports.text import STYLES, clipped, finding_text, rows
+from chatfuzz.reports.text import STYLES, clipped, finding_text, problem_text, rows
 
 
 class DiffReport(Report):
@@ -48,5 +48,10 @@ def print_differences(result: DiffResult, console: Console, aside: Console) -> N
     for line in (*rows("not run", skipped), *rows("note", map(visible, result.notes))):
         show(aside, line)
     number = len(result.findings)
-    headline = (counted(number, "difference"), "bold red") if number else ("No difference", "bold green")
+    for problem in result.problems:
+        show(aside, problem_text(problem))
+    none = (
+        ("Incomplete: no difference", "bold magenta") if result.problems else ("No difference", "bold green")
+    )
+    headline = (counted(number, "difference"), "bold red") if number else none
     show(aside, Text.assemble(headline, f" in {counted(result.cases, 'case')}: {visible(result.source)}"))

@@ -1,4 +1,4 @@
-"""A long run's progress: a bar on a terminal, and plain lines in a pipe."""
+"""A long run's counts, and each finding as it comes."""
 
 from __future__ import annotations
 
@@ -13,12 +13,10 @@ from rich.text import Text
 from chatfuzz.data.durations import clock
 from chatfuzz.data.results import Finding, TargetResult
 from chatfuzz.data.visible import visible
+from chatfuzz.reports.progress import progress
 from chatfuzz.reports.summary import counted, name_of
-from chatfuzz.reports.terminal import progress, show
+from chatfuzz.reports.terminal import show
 from chatfuzz.reports.text import STYLES, clipped
-
-_FIRST_PAUSE = 5.0
-_LONGEST_PAUSE = 60.0
 
 
 @contextmanager
@@ -27,10 +25,10 @@ def live(console: Console, seconds: float) -> Iterator[Callable[[TargetResult], 
     start = time.monotonic()
     limited = math.isfinite(seconds)
     new: set[tuple[str, str]] = set()
-    cases, shown, due = 0, 0.0, 0.0
+    cases, shown = 0, 0.0
 
     def update(step: TargetResult) -> None:
-        nonlocal cases, shown, due
+        nonlocal cases, shown
         elapsed, name = time.monotonic() - start, name_of(step)
         cases += step.cases
         for finding in step.findings:
@@ -42,13 +40,12 @@ def live(console: Console, seconds: float) -> Iterator[Callable[[TargetResult], 
         status = f"{counted(cases, 'case')}, {counted(len(new), 'new finding')}"
         advance(elapsed - shown, status)
         shown = elapsed
-        if not console.is_terminal and elapsed >= due:
-            # Often at first, and then seldom enough for a night's log to stay short.
-            due = elapsed + min(max(elapsed, _FIRST_PAUSE), _LONGEST_PAUSE)
-            total = f" of {clock(seconds)}" if limited else ""
-            show(console, f"{clock(elapsed)}{total}: {status}; now on {name}")
 
-    with progress(console, seconds if limited else None, "fuzzing") as advance:
+    with progress(
+        console,
+        seconds if limited else None,
+        f"of {clock(seconds)}, fuzzing" if limited and not console.is_terminal else "fuzzing",
+    ) as advance:
         yield update
 
 

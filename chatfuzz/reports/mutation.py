@@ -59,6 +59,10 @@ def _lines(result: MutationResult, each: bool) -> Iterator[Text]:
         "result",
         f"{totals['caught']} of {totals['counted']} caught{share}, {totals['caught_as_error']} as errors",
     )
+    yield row("", f"{totals['caught_by_properties']} by the properties, which need no original")
+    yield row(
+        "", f"{totals['caught_only_by_approved_template']} only by comparison with the approved template"
+    )
 
 
 def _title(mutant: MutantResult) -> Text:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import re
+import sys
 from pathlib import Path
 
 from chatfuzz.data.results import Report
@@ -9,12 +12,22 @@ from chatfuzz.storage import files
 
 
 def write_output(path: Path, data: bytes) -> None:
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        # Such as /dev/stdout or a named pipe, which an atomic rename would replace.
-        with files.reporting(path, "write"):
-            path.write_bytes(data)
-    else:
-        files.write_bytes(path, data)
+    if not (path.is_symlink() or (path.exists() and not path.is_file())):
+        return files.write_bytes(path, data)
+    # An atomic rename would replace a link, a device or a pipe. One of our own streams is written where it
+    # stands: opened afresh, the file behind it would be emptied.
+    with files.reporting(path, "write"):
+        number = _stream_of(path)
+        sys.stdout.flush()
+        with path.open("wb") if number is None else os.fdopen(number, "wb", closefd=False) as file:
+            file.write(data)
+    return None
+
+
+def _stream_of(path: Path) -> int | None:
+    named = {"/dev/stdout": 1, "/dev/stderr": 2}.get(str(path))
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", str(path))
+    return int(numbered[1]) if numbered else named
 
 
 def write_json(report: Report, path: Path) -> None:

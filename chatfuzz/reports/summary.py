@@ -10,8 +10,8 @@ from typing import Literal
 from chatfuzz.data.results import Finding, Report, Tally, TargetResult
 from chatfuzz.data.visible import INVISIBLE
 
-Status = Literal["error", "warning", "known", "violated", "passed", "not run"]
-"""`violated`: cases broke the property, but their root cause is reported under another."""
+Status = Literal["error", "warning", "known", "passed", "not run"]
+
 
 Verdict = Literal["not checked", "failed", "warnings", "passed"]
 
@@ -47,8 +47,10 @@ def outcomes(target: TargetResult) -> dict[str, Outcome]:
         status: Status
         if findings:
             status = status_of(findings[0])
-        elif tally.violated:
-            status = "violated"
+        elif why := next(
+            (p.message for p in target.problems if (p.kind, p.name) == ("unchecked", name)), None
+        ):
+            status, tally = "not run", tally.model_copy(update={"not_run": why})
         else:
             status = "not run" if tally.not_run or not tally.checked else "passed"
         result[name] = Outcome(status, tally, findings)
@@ -69,7 +71,7 @@ def name_of(target: TargetResult) -> str:
 
 
 def verdict(target: TargetResult, strict: bool) -> Verdict:
-    if target.error:
+    if target.error or (target.problems and not target.has_faults(strict)):
         return "not checked"
     if target.failed(strict):
         return "failed"

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -162,34 +161,3 @@ def print_table(report: Report, console: Console) -> None:
 
 def _shortened(name: str) -> str:
     return name if len(name) <= _NAME_WIDTH else f"...{name[3 - _NAME_WIDTH :]}"
-
-
-@contextmanager
-def progress(
-    console: Console, total: float | None, description: str = "checking"
-) -> Iterator[Callable[..., None]]:
-    """A bar that clears itself, and prints nothing into a pipe. Yields `advance(steps=1, status=None)`."""
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-
-    def safe(text: str) -> str:
-        return visible(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
-
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-        TextColumn("{task.fields[status]}", style="dim", markup=False),
-    )
-    # Redirecting would move what the caller prints on stdout to this console, which is usually stderr.
-    with Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(safe(description), total=total, status="")
-
-        def advance(steps: float = 1, status: str | None = None) -> None:
-            if status is not None:
-                bar.update(task, status=safe(status))
-            bar.advance(task, steps)
-
-        yield advance

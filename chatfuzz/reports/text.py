@@ -60,7 +60,7 @@ def problem_text(problem: Problem) -> Text:
     if problem.evidence:
         # A locked template is no prompt: its tail says nothing.
         lines += _evidence(problem.evidence, tails=problem.kind != "lock")
-    if problem.kind != "regression":
+    if problem.kind in ("lock", "snapshot"):
         lines.append(row("to accept", Text("chatfuzz approve --reason TEXT", "green")))
     return Text("\n").join(lines)
 

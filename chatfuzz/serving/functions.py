@@ -8,16 +8,22 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from chatfuzz.contracts.serving import Connection
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import ServingError
-from chatfuzz.data.serving import Adapter, Output, Parsed, Parser, Reply
+from chatfuzz.data.outcome import Outcome
+from chatfuzz.data.serving import Adapter, Output, Parsed, Parser
 from chatfuzz.loading.clock import frozen_clock
 from chatfuzz.serving.messages import describe, parsed_from, pieces
+from chatfuzz.serving.patience import answered_within
 
 
 class _Function:
-    def __init__(self, label: str, function: Callable[..., Any]) -> None:
+    def __init__(self, label: str, function: Callable[..., Any], timeout: float) -> None:
         self.label = label
+        self._timeout = timeout
+        self._patience = 2 * timeout
+        """For the next call. The first may have a tokenizer to load."""
         self._function = function
         # One loop serves every call, because an async client is bound to the loop that first used it.
         self._runner = asyncio.Runner()
@@ -30,7 +36,12 @@ class _Function:
             raise ServingError(f"{self.label} cannot be called with {expected}: {error}.") from None
 
     def _call(self, argument: object, **keywords: object) -> Any:
-        with frozen_clock():
+        seconds, self._patience = self._patience, self._timeout
+        hangs = (
+            f"{self.label} gave no answer in {seconds:g} seconds, and was "
+            "stopped. Mend it, or raise `timeout`."
+        )
+        with frozen_clock(), answered_within(seconds, hangs):
             result = self._function(argument, **keywords)
             return self._runner.run(result) if inspect.iscoroutine(result) else result
 
@@ -41,22 +52,24 @@ class _Function:
 class FunctionAdapter(_Function, Adapter):
     """Takes the case as a dict and returns token IDs or prompt text. An exception is a refusal."""
 
-    def __init__(self, label: str, function: Callable[..., Any]) -> None:
-        super().__init__(label, function)
+    def __init__(
+        self, label: str, function: Callable[..., Any], timeout: float = Connection().timeout
+    ) -> None:
+        super().__init__(label, function, timeout)
         self._require("the request as its one argument")
 
-    def serve(self, case: Case) -> Reply:
+    def serve(self, case: Case) -> Outcome:
         try:
             result = self._call(case.to_dict())
         except ServingError:
             raise
         except (Exception, SystemExit) as error:
-            return Reply(refusal=describe(error))
+            return Outcome(refusal=describe(error))
         if isinstance(result, str):
             self.text_only = True
-            return Reply(text=result)
+            return Outcome(text=result)
         try:
-            return Reply(ids=_ids(result))
+            return Outcome(ids=_ids(result))
         except (TypeError, KeyError):
             raise ServingError(
                 f"{self.label} returned a {type(result).__name__} that is neither prompt text nor one "
@@ -83,8 +96,10 @@ class FunctionParser(_Function, Parser):
     It also gets `prompt`, `tools` and `request` if it names them, and returns an OpenAI-style message.
     """
 
-    def __init__(self, label: str, function: Callable[..., Any]) -> None:
-        super().__init__(label, function)
+    def __init__(
+        self, label: str, function: Callable[..., Any], timeout: float = Connection().timeout
+    ) -> None:
+        super().__init__(label, function, timeout)
         names = list(self._signature.parameters)
         self._streams = names[:1] == ["chunks"]
         self._wanted = [name for name in names[1:] if name in ("prompt", "tools", "request")]

@@ -11,6 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from chatfuzz.data.errors import ServingError
+from chatfuzz.serving.patience import answered_within
+
+IMPORT_SECONDS = 90.0
 
 _origins: dict[str, str | None] = {}
 """The user's top-level modules that were imported here, each with its file."""
@@ -30,7 +33,8 @@ def import_function(spec: str, root: Path | None) -> Callable[..., Any]:
     # The folders stay on the path, because the function may import its neighbours when it is called.
     sys.path[:] = dict.fromkeys([*folders, *sys.path])
     try:
-        imported = importlib.import_module(module)
+        with answered_within(IMPORT_SECONDS, f"it did not finish in {IMPORT_SECONDS:g} seconds"):
+            imported = importlib.import_module(module)
     except (Exception, SystemExit) as error:
         raise ServingError(
             f"{spec}: importing {module} failed with {type(error).__name__}: {error}. "

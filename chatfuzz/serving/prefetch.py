@@ -18,21 +18,21 @@ def prefetched(cases: Iterable[Case], subject: Subject) -> Iterator[Case]:
     if subject.adapter is None or not subject.adapter.remote:
         yield from cases
         return
-    from chatfuzz.serving.comparison import Comparison
+    from chatfuzz.serving.parity import Parity
 
-    comparison = Comparison.of(subject.adapter, subject)
-    comparison.calibrate()
+    parity = Parity.of(subject.adapter, subject)
+    parity.calibrate()
     waiting: deque[Case] = deque()
     with ThreadPoolExecutor(SENDERS) as senders:
         try:
             for case in cases:
                 if subject.contract.refusal(case) is None:
-                    comparison.sent[case.key] = senders.submit(subject.adapter.serve, case)
+                    parity.sent[case.key] = senders.submit(subject.adapter.serve, case)
                 waiting.append(case)
                 if len(waiting) > AHEAD:
                     yield waiting[0]
-                    comparison.sent.pop(waiting.popleft().key, None)
+                    parity.sent.pop(waiting.popleft().key, None)
             yield from waiting
         finally:
-            comparison.sent.clear()
+            parity.sent.clear()
             senders.shutdown(cancel_futures=True)

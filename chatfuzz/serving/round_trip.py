@@ -10,16 +10,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 
+from chatfuzz.compare import texts
+from chatfuzz.compare.difference import Difference
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json, Message, calls_of, function_of, text_of
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.errors import ServingError
+from chatfuzz.data.extent import characters_between
 from chatfuzz.data.fields import with_arguments
-from chatfuzz.data.serving import Fault, Parsed, Parser
-from chatfuzz.rendering.canonical import canonical
+from chatfuzz.data.serving import Parsed, Parser
+from chatfuzz.data.shapes import canonical
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.subject import Subject
-from chatfuzz.serving import texts
 from chatfuzz.serving.samples import PLAINEST, tool
 from chatfuzz.serving.turn import JSON_TYPES, Turn, Writer
+from chatfuzz.serving.usage import Usage
 
 FINEST, FINEST_REMOTE = 512, 16
 """The most pieces in a chunking. A server costs one request a piece."""
@@ -31,7 +36,7 @@ SHORT = 2000
 class Trip:
     turn: Turn
     parsed: Parsed
-    faults: list[Fault]
+    faults: list[Difference]
 
 
 class RoundTrip:
@@ -40,14 +45,11 @@ class RoundTrip:
         self._subject = subject
         self._contract = subject.contract
         self._writer = Writer(subject)
-        self._last: tuple[Rendering, Trip] | None = None
+        self.usage = Usage(parser.label)
 
     @classmethod
     def of(cls, parser: Parser, subject: Subject) -> RoundTrip:
-        if parser not in subject.memo:
-            subject.memo[parser] = cls(parser, subject)
-        trip: RoundTrip = subject.memo[parser]
-        return trip
+        return subject.learnt(parser, lambda: cls(parser, subject))
 
     @cached_property
     def plainest(self) -> dict[str, Trip]:
@@ -71,17 +73,22 @@ class RoundTrip:
         return not outputs or self.parser.stream(outputs[0], ()) is not None
 
     def trip(self, rendering: Rendering) -> Trip:
-        if self._last is None or self._last[0] is not rendering:
-            turn = self._writer.last_turn(rendering)
-            used = {"text": True, "reasoning": turn.meant.reasoning, "calls": turn.meant.calls}
-            if any(trip.faults and used[kind] for kind, trip in self.plainest.items()):
-                raise NotApplicable("the parser does not match the template")
-            if self._unmarked_calls and turn.output.request.tools and {"{", "["} & set(turn.meant.content):
-                raise NotApplicable("the text looks like a call, and the format does not mark calls")
-            self._last = rendering, self._whole(turn)
-        return self._last[1]
+        return rendering.shared(self, lambda: self._trip(rendering))
 
-    def streamed(self, turn: Turn) -> Iterator[Fault]:
+    def _trip(self, rendering: Rendering) -> Trip:
+        case, turn = rendering.case, self._writer.last_turn(rendering)
+        used = {"text": True, "reasoning": turn.meant.reasoning, "calls": turn.meant.calls}
+        if unread := [kind for kind, trip in self.plainest.items() if trip.faults and used[kind]]:
+            if "text" in unread:
+                self.usage.miss(case, "it does not match the template")
+            raise NotApplicable("the parser does not match the template")
+        if self._unmarked_calls and turn.output.request.tools and {"{", "["} & set(turn.meant.content):
+            raise NotApplicable("the text looks like a call, and the format does not mark calls")
+        trip = self._whole(turn, case)
+        self.usage.hit(case)
+        return trip
+
+    def streamed(self, turn: Turn) -> Iterator[Difference]:
         """The faults of the first chunking that has any."""
         most = FINEST if not self.parser.remote else FINEST_REMOTE if len(turn.transcript) < SHORT else 2
         count = min(most, len(turn.output.text + turn.output.stop) + 1)
@@ -91,7 +98,7 @@ class RoundTrip:
             chunkings.append([random.random() for _ in range(size)])
         for cuts in chunkings:
             parsed = self.parser.stream(turn.output, cuts)
-            if parsed is None:
+            if parsed is None or parsed.declined is not None:
                 raise NotApplicable(f"{self.parser.label} cannot be streamed the turn")
             if faults := list(self._faults(turn, parsed)):
                 how = f"streamed in up to {len(cuts) + 1} pieces" if cuts else "streamed in one piece"
@@ -109,58 +116,75 @@ class RoundTrip:
             pairs = zip(calls_of(message), parsed.calls, strict=True)
             message["tool_calls"] = [with_arguments(call, arguments) for call, (_, arguments) in pairs]
         case = turn.output.request.replace(messages=[*turn.output.request.messages, message])
-        outcome = self._subject.reference.render(canonical(case.in_mode("closed"), self._contract)[0])
+        outcome = self._subject.reference.render(canonical(case.in_mode("closed"), self._contract.usual)[0])
         return outcome if isinstance(outcome, str) else None
 
     def alike(self, one: str, other: str) -> bool:
         """Apart from white space, since a field's edges do not survive parsing."""
-        first, second = (texts.folded(self._plain(text), [texts.WHITE_SPACE]) for text in (one, other))
+        first, second = (texts.folded(self._plain(text), [Damage.WHITE_SPACE]) for text in (one, other))
         return first == second
 
-    def _whole(self, turn: Turn) -> Trip:
+    def _whole(self, turn: Turn, case: Case | None = None) -> Trip:
+        """Without a `case`, the turn is one of the plainest, which a working server never turns down."""
         parsed = self.parser.parse(turn.output)
-        if parsed is None:
+        if parsed is not None and parsed.declined is not None:
+            if case is None:
+                raise ServingError(
+                    f"{self.parser.label} fails on the plainest turn ({parsed.declined}). "
+                    "See the server's log.",
+                    parsed.declined,
+                )
+            self.usage.miss(case, "its server turned them down")
+        if parsed is None or parsed.declined is not None:
             raise NotApplicable(f"{self.parser.label} cannot be given the turn")
         return Trip(turn, parsed, list(self._faults(turn, parsed)))
 
-    def _faults(self, turn: Turn, parsed: Parsed) -> Iterator[Fault]:
+    def _faults(self, turn: Turn, parsed: Parsed) -> Iterator[Difference]:
         """One fault for the turn's structure, or else one for each field that changed."""
         meant = turn.meant
         content, reasoning = self._plain(parsed.content), self._plain(parsed.reasoning)
         wanted, thought = self._plain(meant.content), self._plain(meant.reasoning)
         shown = f"the visible text is {texts.quoted(parsed.content)}"
         if parsed.error is not None:
-            yield Fault("parser failed", parsed.error)
+            yield Difference(Damage.PARSER_FAILED, parsed.error)
         elif len(parsed.calls) != len(meant.calls):
-            damage = "call lost" if len(parsed.calls) < len(meant.calls) else "call invented"
-            yield Fault(damage, f"{len(parsed.calls)} calls come back, not {len(meant.calls)}; {shown}")
+            damage = Damage.CALL_LOST if len(parsed.calls) < len(meant.calls) else Damage.CALL_INVENTED
+            yield Difference(damage, f"{len(parsed.calls)} calls come back, not {len(meant.calls)}; {shown}")
         elif thought and content != wanted and content.count(thought) > wanted.count(thought):
-            yield Fault("reasoning visible", shown)
+            yield Difference(Damage.REASONING_VISIBLE, shown)
         elif wanted and not content and reasoning != thought:
-            yield Fault(
-                "answer hidden", f"the reasoning is {texts.quoted(parsed.reasoning)}, and no text is left"
+            yield Difference(
+                Damage.ANSWER_HIDDEN,
+                f"the reasoning is {texts.quoted(parsed.reasoning)}, and no text is left",
             )
         else:
             for name, old, new in (("text", wanted, content), ("reasoning", thought, reasoning)):
                 if old != new:
                     leaked = any(marker in new for marker in turn.markers)
-                    yield Fault(f"markup in {name}" if leaked else f"{name} changed", texts.change(old, new))
+                    damage = Damage.MARKUP_IN if leaked else Damage.PART_CHANGED
+                    extent = frozenset() if leaked else characters_between(old, new)
+                    yield Difference(damage, texts.change(old, new), name, extent=extent)
             yield from self._call_faults(turn, parsed)
 
-    def _call_faults(self, turn: Turn, parsed: Parsed) -> Iterator[Fault]:
+    def _call_faults(self, turn: Turn, parsed: Parsed) -> Iterator[Difference]:
         meant = turn.meant.calls
         ours, theirs = ([self._spelled(call) for call in calls] for calls in (meant, parsed.calls))
         if ours == theirs:
             return
         if sorted(ours) == sorted(theirs):
-            yield Fault("calls reordered", "the calls come back in another order")
+            yield Difference(Damage.CALLS_REORDERED, "the calls come back in another order")
             return
         for place, ((name, arguments), (new_name, new)) in enumerate(zip(meant, parsed.calls, strict=True)):
             if name != new_name:
-                yield Fault("name changed", texts.change(name, new_name))
+                yield Difference(Damage.PART_CHANGED, texts.change(name, new_name), "name")
                 return
             if self._spelled(arguments) != self._spelled(new) and not self._ambiguous(turn, parsed, place):
-                yield Fault("arguments changed", f"{texts.quoted(arguments)} became {texts.quoted(new)}")
+                yield Difference(
+                    Damage.PART_CHANGED,
+                    f"{texts.quoted(arguments)} became {texts.quoted(new)}",
+                    "arguments",
+                    extent=characters_between(self._spelled(arguments), self._spelled(new)),
+                )
                 return
 
     def _ambiguous(self, turn: Turn, parsed: Parsed, place: int) -> bool:

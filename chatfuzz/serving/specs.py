@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from chatfuzz.contracts.serving import Connection
-
-if TYPE_CHECKING:
-    from chatfuzz.serving.http import Server
+from chatfuzz.loading.bundle import Bundle
 
 
 def public_spec(spec: str) -> str:
@@ -20,13 +18,22 @@ def public_spec(spec: str) -> str:
     return address + "".join(f"?{pair}" for pair in query.split("&") if pair.startswith("model="))
 
 
-def connect(spec: str, settings: Connection) -> Server:
-    from chatfuzz.serving.http import Server
+@dataclass(frozen=True)
+class Spec:
+    """What an adapter or a parser is opened with."""
 
-    kind, _, address = spec.partition(":")
-    return Server(kind, address, settings)
+    text: str
+    bundle: Bundle
+    root: Path | None
+    """The family's project."""
+    settings: Connection
 
+    @property
+    def rest(self) -> str:
+        return self.text.partition(":")[2]
 
-def locate(name: str, root: Path | None) -> Path:
-    """A file beside the family, or else in the current folder."""
-    return root / name if root is not None and (root / name).exists() else Path(name)
+    @property
+    def file(self) -> Path:
+        """The file that it names: in the project, or else in the current folder."""
+        beside = self.root / self.rest if self.root else None
+        return beside if beside and beside.exists() else Path(self.rest)

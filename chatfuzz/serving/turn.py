@@ -6,6 +6,7 @@ import json
 import re
 from dataclasses import dataclass
 
+from chatfuzz.compare import texts
 from chatfuzz.data import build
 from chatfuzz.data.case import (
     Case,
@@ -23,7 +24,6 @@ from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.rendering.turns import closers_of, turns_of
 from chatfuzz.rendering.twin import any_of
-from chatfuzz.serving import texts
 
 JSON_TYPES: dict[type, str] = {
     str: "string",

@@ -10,14 +10,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from chatfuzz.data.errors import StorageError
+from chatfuzz.data.migrations import migrated, newest
 from chatfuzz.data.visible import readable_json
 
-FORMAT = 1
 STATE = ".chatfuzz"
 """The git-ignored folder for what is not committed."""
 
@@ -36,7 +36,9 @@ class Strict(BaseModel):
 
 
 class Stored(Strict):
-    format: Literal[1] = 1
+    kind_of_file: ClassVar[str] = ""
+    """Its name among the migrations, once it has any."""
+    format: int = 1
 
 
 def dumps(value: Any, indent: int | None = 2) -> str:
@@ -115,15 +117,16 @@ def read_json(path: Path) -> Any:
 def parse(path: Path, data: Any, model: type[Model], key: str = "format") -> Model:
     """Validate the content of `path`, whose version stands under `key`."""
     version = data.get(key) if isinstance(data, dict) else None
-    if type(version) is not int:
+    kind = getattr(model, "kind_of_file", "")
+    if type(version) is not int or version < 1:
         raise StorageError(f'{path}: it has no "{key}" number, so chatfuzz did not write it. {_REMEDY}')
-    if version > FORMAT:
+    if version > newest(kind):
         raise StorageError(
-            f"{path}: it has the newer format {version}, and this chatfuzz reads format {FORMAT}. "
+            f"{path}: it has the newer format {version}, and this chatfuzz reads format {newest(kind)}. "
             "Upgrade chatfuzz."
         )
     try:
-        return model.model_validate(data)
+        return model.model_validate(migrated(kind, data, version))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"]) or "content"

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from chatfuzz.data.extent import joined
 from chatfuzz.data.results import Coverage, Finding, Report, Tally, TargetResult
 from chatfuzz.storage.files import parse, read_json
 
@@ -76,6 +77,9 @@ def _merge_findings(a: Finding, b: Finding) -> Finding:
     return smaller(a, b).model_copy(
         update={
             "count": a.count + b.count,
+            "covers": None
+            if a.covers is b.covers is None
+            else sorted(joined(frozenset(a.covers or ()), frozenset(b.covers or ()))),
             "severity": "error" if "error" in (a.severity, b.severity) else "warning",
             "known": known,
             "reason": a.reason if known else None,

@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from pydantic import Field, field_validator
 
 from chatfuzz.data.errors import StorageError
+from chatfuzz.data.migrations import newest
 from chatfuzz.data.results import Finding, Severity
 from chatfuzz.data.visible import quoted
 from chatfuzz.storage.files import Stored, listing, read_model, write_model
@@ -19,6 +20,8 @@ Status = Literal["open", "fixed"]
 
 
 class Regression(Stored):
+    kind_of_file = "regression"
+    format: int = newest("regression")
     id: str
     family: str
     status: Status
@@ -34,6 +37,8 @@ class Regression(Stored):
     damage: str = ""
     features: list[str] = Field(default_factory=list)
     path: str = "reference"
+    covers: list[str] | None = None
+    """The places and characters that it excuses. None: those that its own case shows."""
     message: str
     case: dict[str, Any]
 

@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 import pytest
 
 from chatfuzz.diffing.diff import diff
-from chatfuzz.diffing.sides import Side
+from chatfuzz.diffing.sides import TargetSide
+from chatfuzz.engine.target import target_of
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.mutation.harmless import rewritten
 from tests.diffing.samples import PLAIN, QWEN3, edited
@@ -18,7 +19,7 @@ SWITCH = ("'<think>\\n\\n</think>\\n\\n'", "'<think></think>'")
 
 
 def differences(old, new, examples=300, seed=0):
-    sides = (Side.of(Bundle("own", {"default": template})) for template in (old, new))
+    sides = (TargetSide(target_of(Bundle("own", {"default": template}))) for template in (old, new))
     return diff(*sides, examples=examples, seed=seed, properties=[]).findings
 
 
@@ -97,7 +98,7 @@ def test_a_broken_side_is_one_difference(template, words):
 
 def test_a_side_that_runs_away_is_given_no_further_case():
     runaway = "{{ 'x' * messages|length * 10**10 }}"
-    old, new = (Side.of(Bundle("own", {"default": template})) for template in (PLAIN, runaway))
+    old, new = (TargetSide(target_of(Bundle("own", {"default": template}))) for template in (PLAIN, runaway))
     assert diff(old, new).cases == 1
     assert len(new.subject.prompts) < 5
 

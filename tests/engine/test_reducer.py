@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from chatfuzz.data import build
 from chatfuzz.data.case import calls_of, text_of
-from chatfuzz.engine.reducer import reduce
+from chatfuzz.reduce.reducer import reduce
 from chatfuzz.strategies.conversations import Plan, make_case
 from tests.variants import contract_of
 

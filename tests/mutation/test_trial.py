@@ -3,7 +3,6 @@ import json
 import pytest
 
 from chatfuzz.cli import main
-from chatfuzz.contracts.schema import Layout
 from chatfuzz.data.case import Case
 from chatfuzz.engine.target import open_target, target_of
 from chatfuzz.loading.bundle import Bundle
@@ -33,9 +32,8 @@ def mutant(old, new, trigger="", template=TEMPLATE):
     return TemplateMutant("own", "text", "default", Sites(template), edit)
 
 
-def bench(bundle, **changes):
-    contract = contract_of(target_of(bundle)).model_copy(update=changes)
-    suite = Suite(bundle, contract)
+def bench(bundle, pinned=True):
+    suite = Suite(bundle, contract_of(target_of(bundle)), pinned=pinned)
     return suite, Witnesses(suite.original.subject, examples=1000)
 
 
@@ -65,10 +63,10 @@ def test_a_fault_that_no_generator_reaches_survives_with_a_minimal_witness(sound
     assert result.witness.evidence.expected.text.replace("\u16a0", "") == result.witness.evidence.actual.text
 
 
-def test_only_the_recorded_layout_notices_other_wording(sound):
+def test_only_the_approved_template_notices_other_wording(sound):
     reworded = mutant("brief and kind", "brief")
     assert try_mutant(*sound, reworded).caught_by.property == "layout_as_declared"
-    assert try_mutant(*bench(sound[0].bundle, layout=Layout()), reworded).status == "survived"
+    assert try_mutant(*bench(sound[0].bundle, pinned=False), reworded).status == "survived"
 
 
 def test_the_originals_findings_catch_nothing_and_hide_nothing():

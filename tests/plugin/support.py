@@ -13,10 +13,10 @@ from textwrap import dedent
 
 import tomlkit
 
+from chatfuzz.baseline.approvals import approve, pending_changes
 from chatfuzz.contracts.family import bundled_folder, load_family
-from chatfuzz.engine.check import Job, check
 from chatfuzz.engine.target import open_target
-from chatfuzz.storage.approvals import approve, pending_changes
+from chatfuzz.runs.check import Job, check
 from chatfuzz.storage.findings import promote
 from chatfuzz.storage.project import Project
 from chatfuzz.storage.scaffold import write_scaffold

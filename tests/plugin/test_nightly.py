@@ -10,10 +10,10 @@ import pytest
 
 from chatfuzz.cli.fuzz import shard
 from chatfuzz.data.durations import duration
-from chatfuzz.engine import fuzz
-from chatfuzz.engine.check import Job
-from chatfuzz.engine.fuzz import ROUND, Budget, Campaign
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, ROUND
+from chatfuzz.runs import fuzz
+from chatfuzz.runs.check import Job
+from chatfuzz.runs.fuzz import Budget, Campaign
 from chatfuzz.storage.findings import import_findings
 from tests.plugin.support import CHATFUZZ, DOUBLED, MATRIX, PYTEST, SOUND, Home, having, started, wait_for
 

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from chatfuzz.data.build import conversation
-from chatfuzz.properties.catalogue import built_in
+from chatfuzz.properties.catalogue import built_in, by_topic
 from tests.plugin.support import COUNTER, DOUBLED, MATRIX, PYTEST, SOUND, STUCK, execute, having, verdicts
 
 CHECKOUT = Path(__file__).parents[2]
@@ -43,7 +43,7 @@ def test_a_new_project_is_green_whatever_its_pytest_configuration(home, tmp_path
 def test_the_checkout_has_one_item_for_each_family_and_property_in_its_own_file():
     done = execute([*PYTEST, "properties/", "--family", "inst", "--collect-only", "-q"], CHECKOUT)
     nodes = re.findall(r"^properties/\S+", done.stdout, re.MULTILINE)
-    expected = [f"properties/{prop.topic}.py::{prop.name}[inst]" for prop in built_in()]
+    expected = [f"properties/{topic}.py::{p.name}[inst]" for topic, own in by_topic().items() for p in own]
     expected += [f"properties/catalogue.py::{name}[inst]" for name in ("lock", "snapshots", "regressions")]
     assert sorted(nodes) == sorted(expected)
 

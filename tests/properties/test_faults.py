@@ -6,14 +6,14 @@ from importlib.metadata import version
 import pytest
 
 from chatfuzz.engine.run import run
-from chatfuzz.properties.catalogue import built_in
+from chatfuzz.properties.catalogue import by_topic
 from tests.properties.faults import FAULTS
 from tests.properties.sound import FORMATS, PASSES
 from tests.variants import CHATML, bundle_of, errors, hunt, named, summary
 
-# These need a recorded layout or a second path, and have their pairs beside those.
+# These need an approved template or a second path, and have their pairs beside those.
 ELSEWHERE = ("layout", "adapter", "engines", "parsers")
-PROPERTIES = [prop.name for prop in built_in() if prop.topic not in ELSEWHERE]
+PROPERTIES = [prop.name for topic, own in by_topic().items() if topic not in ELSEWHERE for prop in own]
 
 
 def each(faults):

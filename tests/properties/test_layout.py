@@ -1,11 +1,10 @@
-"""A recorded layout catches changes of wording that break no other rule."""
-
-from functools import cache
+"""The approved template catches changes of wording that break no other rule."""
 
 import pytest
 
+from chatfuzz.baseline.wording import hold_to_wording
+from chatfuzz.contracts.family import bundled_folder, load_family
 from chatfuzz.engine.run import run
-from chatfuzz.engine.study import study
 from chatfuzz.engine.target import target_of
 from tests.properties.sound import ARGUMENTS, FLAG, SCHEMA, USER
 from tests.variants import CHATML, errors, hunt, named, summary
@@ -24,14 +23,15 @@ REWORDED = {
 }
 
 
-@cache
-def studied():
-    return study(CHATML.target(inferred=True).subject)
+def held(variant):
+    target = target_of(variant.bundle(), CHATML.contract)
+    hold_to_wording(target.subject, load_family(bundled_folder() / "chatml"), own_model=False)
+    return target
 
 
 @pytest.mark.parametrize("name", REWORDED)
 def test_a_change_of_wording_is_caught(name):
-    target = target_of(REWORDED[name].bundle(), studied())
+    target = held(REWORDED[name])
     finding = hunt(target, lambda f: f.severity == "error", properties=named("layout_as_declared"))
     assert (finding.field, finding.damage) == ("wording", "changed")
 
@@ -40,12 +40,12 @@ def test_an_equivalent_rewrite_passes():
     rewritten = CHATML.edit(USER, USER.replace("+", "~")).edit(
         FLAG, "{%- if not not add_generation_prompt -%}"
     )
-    result = run(target_of(rewritten.bundle(), studied()), seed=3)
+    result = run(held(rewritten), seed=3)
     assert result.properties["layout_as_declared"].checked > 300
     assert summary(errors(result)) == []
 
 
-def test_without_a_layout_it_is_not_run_rather_than_passed():
+def test_without_an_approved_template_it_is_not_run_rather_than_passed():
     tally = run(CHATML.target(), examples=0, properties=named("layout_as_declared")).properties
     assert tally["layout_as_declared"].checked == 0
-    assert "no layout" in tally["layout_as_declared"].not_run
+    assert "no approved template" in tally["layout_as_declared"].not_run

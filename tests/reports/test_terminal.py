@@ -9,8 +9,9 @@ from rich.console import Console
 from chatfuzz.data.results import Problem, Side
 from chatfuzz.rendering.evidence import evidence_of, side_of
 from chatfuzz.reports.diff import format_diff
+from chatfuzz.reports.progress import progress
 from chatfuzz.reports.summary import command
-from chatfuzz.reports.terminal import print_report, progress
+from chatfuzz.reports.terminal import print_report
 from chatfuzz.reports.text import case_lines, format_finding, format_problem
 from tests.reports.samples import HOSTILE, RAW, finding, hostile, many, realistic, smollm3
 

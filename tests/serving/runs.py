@@ -9,15 +9,14 @@ from chatfuzz.contracts.serving import AdapterTable
 from chatfuzz.engine.run import run
 from chatfuzz.engine.target import Target, target_of
 from chatfuzz.loading.sources import load
-from chatfuzz.properties.catalogue import built_in
+from chatfuzz.properties.catalogue import by_topic
 from chatfuzz.rendering.subject import Subject
-from chatfuzz.serving.adapters import open_adapter
 from chatfuzz.serving.functions import FunctionAdapter, FunctionParser
-from chatfuzz.serving.parsers import open_parser
+from chatfuzz.serving.registry import open_adapter, open_parser
 from tests import vocabularies
 from tests.corpus import template_path
 
-PROPERTIES = [prop for prop in built_in() if prop.topic in ("adapter", "engines", "parsers")]
+PROPERTIES = [prop for topic in ("adapter", "engines", "parsers") for prop in by_topic()[topic]]
 
 
 @cache

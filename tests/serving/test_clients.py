@@ -12,9 +12,8 @@ from chatfuzz.contracts.serving import Connection
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import ServingError
 from chatfuzz.loading.bundle import Bundle
-from chatfuzz.serving import http
-from chatfuzz.serving.adapters import open_adapter
-from chatfuzz.serving.parsers import open_parser
+from chatfuzz.serving.clients import http
+from chatfuzz.serving.registry import open_adapter, open_parser
 from chatfuzz.serving.specs import public_spec
 from tests.serving.mock_server import HANG_UP, serving
 

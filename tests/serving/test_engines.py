@@ -7,7 +7,7 @@ import pytest
 from chatfuzz.data.build import conversation
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import MissingExtra, ServingError
-from chatfuzz.serving.adapters import open_adapter
+from chatfuzz.serving.registry import open_adapter
 from tests import vocabularies
 from tests.serving.runs import check, damages, instruct, model, thinking
 

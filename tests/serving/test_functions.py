@@ -7,11 +7,11 @@ import pytest
 
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import ServingError
-from chatfuzz.data.serving import Output, Parsed, Reply
+from chatfuzz.data.outcome import Outcome
+from chatfuzz.data.serving import Output, Parsed
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.clock import FROZEN
-from chatfuzz.serving.adapters import open_adapter
-from chatfuzz.serving.parsers import open_parser
+from chatfuzz.serving.registry import open_adapter, open_parser
 
 BUNDLE = Bundle("bare", {"default": "{{ messages }}"})
 CASE = Case([{"role": "user", "content": "Hi"}], [{"name": "f"}])
@@ -47,7 +47,7 @@ def test_ids_in_every_usual_container(opened, value):
     source = f"import numpy\nfrom transformers import BatchEncoding\ndef build(request): return {value}"
     with opened(source) as adapter:
         reply = adapter.serve(CASE)
-    assert reply == Reply(ids=[1, 2])
+    assert reply == Outcome(ids=[1, 2])
     assert {type(number) for number in reply.ids} == {int}
 
 
@@ -62,19 +62,19 @@ def test_another_result_is_an_error_and_no_finding(opened, value):
 
 def test_a_coroutine_may_return_text(opened):
     with opened("async def build(request): return request['messages'][0]['content']") as adapter:
-        assert adapter.serve(CASE) == Reply(text="Hi")
+        assert adapter.serve(CASE) == Outcome(text="Hi")
         assert adapter.text_only
 
 
 @pytest.mark.parametrize("error", ["ValueError", "SystemExit"])
 def test_an_exception_is_a_refusal(opened, error):
     with opened(f"def build(request): raise {error}('no')") as adapter:
-        assert adapter.serve(CASE) == Reply(refusal=f"{error}: no")
+        assert adapter.serve(CASE) == Outcome(refusal=f"{error}: no")
 
 
 def test_the_request_is_a_fresh_copy(opened):
     with opened("def build(request): return request['messages'].pop().pop('content')") as adapter:
-        assert adapter.serve(CASE) == adapter.serve(CASE) == Reply(text="Hi")
+        assert adapter.serve(CASE) == adapter.serve(CASE) == Outcome(text="Hi")
 
 
 def test_the_clock_is_frozen(opened):

@@ -9,8 +9,8 @@ from chatfuzz.engine.run import Run
 from chatfuzz.engine.stream import fixed_cases
 from chatfuzz.engine.target import Target
 from chatfuzz.rendering.subject import Subject
-from chatfuzz.serving.adapters import open_adapter
 from chatfuzz.serving.prefetch import prefetched
+from chatfuzz.serving.registry import open_adapter
 from tests.serving.gateways import Gateway, drops_system
 from tests.serving.mock_server import serving
 from tests.serving.runs import PROPERTIES, instruct

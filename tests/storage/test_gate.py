@@ -7,15 +7,15 @@ from datetime import date
 
 import pytest
 
+from chatfuzz.baseline.approvals import approve, pending_changes, read_record
+from chatfuzz.baseline.lock import compare, make_lock, read_lock, write_lock
+from chatfuzz.baseline.snapshots import compare_snapshots, write_snapshots
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import ChatfuzzError, StorageError
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.reference import Reference
 from chatfuzz.loading.sources import load
-from chatfuzz.storage.approvals import approve, pending_changes, read_approvals
 from chatfuzz.storage.files import sha256
-from chatfuzz.storage.lock import compare, make_lock, read_lock, write_lock
-from chatfuzz.storage.snapshots import compare_snapshots, write_snapshots
 from tests.reports.samples import smollm3
 from tests.storage.helpers import CASES, TEMPLATE, bare, tree, windows_clone
 
@@ -162,7 +162,7 @@ def test_a_change_needs_an_approval_with_a_reason(folder):
     assert first[-1].sha256 == sha256((folder / "snapshots/plain.json").read_bytes())
     assert approve(folder, pending_changes(folder, changed, {}), "nothing") == []
     second = approve(folder, pending_changes(folder, bare(), {}), "back")
-    assert read_approvals(folder) == first + second
+    assert read_record(folder).approvals == first + second
 
 
 def test_approving_a_broken_template_keeps_the_cases(folder):

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
+from chatfuzz.baseline.approvals import approve, pending_changes, read_record
 from chatfuzz.data.case import Case
-from chatfuzz.storage.approvals import approve, pending_changes, read_approvals
 from chatfuzz.storage.files import sha256
 from chatfuzz.storage.findings import promote, save_finding, waiting
 from chatfuzz.storage.regressions import read_regressions
@@ -69,7 +69,7 @@ def test_a_kill_leaves_no_damaged_file_and_no_change_without_a_reason(tmp_path):
         approve(tmp_path, pending_changes(tmp_path, bare(f"{TEMPLATE}{round}.{step}"), {}), "next")
 
     for _ in kills(work):
-        recorded = {approval.sha256 for approval in read_approvals(tmp_path)}
+        recorded = {approval.sha256 for approval in read_record(tmp_path).approvals}
         assert {
             sha256((tmp_path / name).read_bytes()) for name in ("lock.json", "snapshots/one.json")
         } <= recorded

@@ -5,15 +5,15 @@ from pathlib import Path
 from hypothesis import example, given, seed, settings
 from hypothesis import strategies as st
 
+from chatfuzz.baseline.approvals import approve, pending_changes, read_record
+from chatfuzz.baseline.lock import compare, make_lock, read_lock, write_lock
 from chatfuzz.data.case import Case
 from chatfuzz.data.results import Evidence, Report, Side, TargetResult
 from chatfuzz.data.visible import INVISIBLE
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.reports.output import write_json
-from chatfuzz.storage.approvals import approve, pending_changes, read_approvals
 from chatfuzz.storage.files import dumps
 from chatfuzz.storage.findings import promote, save_finding, waiting
-from chatfuzz.storage.lock import compare, make_lock, read_lock, write_lock
 from chatfuzz.storage.merging import read_report
 from chatfuzz.storage.project import Project
 from chatfuzz.storage.regressions import read_regressions
@@ -79,7 +79,7 @@ def test_snapshots_and_approvals(words, value):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         added = approve(folder, pending_changes(folder, bare(), {}, {"one": case}), f"r{words}")
-        assert read_approvals(folder) == added
+        assert read_record(folder).approvals == added
         assert not pending_changes(folder, bare(), {})
         prompt = (folder / "snapshots/one.prompt.txt").read_bytes()
     assert prompt.decode("utf-8", "surrogatepass") == f"<user>\n{words}\n"

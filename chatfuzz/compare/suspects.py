@@ -1,0 +1,174 @@
+"""Mistakes that an adapter may make with a request. One is to blame if the reference, making it, agrees."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise, product
+
+from chatfuzz.compare.conversions import STEPS, each_call, each_message, sorted_keys
+from chatfuzz.compare.difference import Difference
+from chatfuzz.data.case import REASONING_FIELDS, Case, Json, Message, arguments_of, calls_of, text_of
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.fields import GROUPS, with_arguments, without
+from chatfuzz.data.serving import Conversion
+from chatfuzz.data.situations import INSTRUCTIONS
+
+_SHORT = 12
+"""Up to so many messages, every way to cut a history is tried."""
+
+Suspect = tuple[Difference, Case]
+
+
+def suspects(
+    case: Case, declared: Collection[Conversion], switch: str | None, *, actual: str | None
+) -> Iterator[Suspect]:
+    """The likeliest first, since on a small case several may give the same prompt.
+
+    Those that rename or drop whole turns are many, and are left out unless the `actual` prompt is given.
+    """
+    seen = {case.key}
+    groups = (_modes(case), _undeclared(case, declared), _request(case, switch), _fields(case))
+    for group in (*groups, _roles(case), _history(case, actual)) if actual is not None else groups:
+        for fault, changed in group:
+            if changed.messages and changed.key not in seen:
+                seen.add(changed.key)
+                yield fault, changed
+
+
+def _modes(case: Case) -> Iterator[Suspect]:
+    if case.mode == "prefill":
+        yield Difference(Damage.PREFILL_CLOSED), case.in_mode("closed")
+        yield Difference(Damage.PREFILL_CLOSED), case.in_mode("answer")
+    elif case.mode == "answer":
+        yield Difference(Damage.ANSWER_UNASKED), case.in_mode("closed")
+    else:
+        yield Difference(Damage.ANSWER_ASKED), case.in_mode("answer")
+
+
+def _undeclared(case: Case, declared: Collection[Conversion]) -> Iterator[Suspect]:
+    for name in (name for name in STEPS if name not in declared):
+        hint = f'if that is intended, declare conversions = ["{name}"] under [adapter]'
+        fault = Difference(Damage.UNDECLARED_CONVERSION, hint, name)
+        if name == "developer_as_system":
+            fault = Difference(Damage.ROLE_PREFIX, f"developer is written as system; {hint}")
+        for rewrites in product(*STEPS[name]):
+            changed = case
+            for rewrite in rewrites:
+                changed = rewrite(changed)
+            yield fault, changed
+
+
+def _request(case: Case, switch: str | None) -> Iterator[Suspect]:
+    options = case.chat_template_kwargs
+    for names in (*([name] for name in options), list(options)):
+        detail = f"chat_template_kwargs do not reach the template: {', '.join(names)}"
+        extent = frozenset(names if len(names) == 1 else ())
+        ignored = Difference(Damage.OPTIONS_CHANGED, detail, extent=extent)
+        yield ignored, case.replace(chat_template_kwargs=without(options, *names))
+    for value in (True, False) if switch else ():
+        forced = Difference(Damage.OPTIONS_CHANGED, f"{switch} is set to {value}")
+        yield forced, case.replace(chat_template_kwargs=options | {str(switch): value})
+    yield _lost("documents", "the documents do not reach the template"), case.replace(documents=None)
+    for count in range(len(case.tools or ())):
+        fault = _lost("tools", f"only {count} of the tools reach the template")
+        yield fault, case.replace(tools=(case.tools or [])[:count] or None)
+
+
+def _lost(part: str, detail: str) -> Difference:
+    return Difference(Damage.PART_LOST, detail, part)
+
+
+def _fields(case: Case) -> Iterator[Suspect]:
+    most_calls = max(len(calls_of(message)) for message in case.messages)
+    rewrites = [
+        (
+            _lost("reasoning", "reasoning does not reach the template"),
+            each_message(without, *REASONING_FIELDS),
+        ),
+        (_lost("calls", "calls do not reach the template"), each_message(without, "tool_calls")),
+        (Difference(Damage.CALLS_REORDERED), each_message(_sliced_calls, slice(None, None, -1))),
+        (
+            Difference(Damage.TEXT_LOST, "text beside a call is dropped"),
+            each_message(_without_text_beside_calls),
+        ),
+        *(
+            (Difference(Damage.ARGUMENTS_REORDERED), each_call(_sorted_arguments, deep))
+            for deep in (True, False)
+        ),
+        *((Difference(Damage.ARGUMENTS_AS_TEXT), each_call(_encoded, escaped)) for escaped in (True, False)),
+        *(
+            (_lost("calls", f"only {count} of a turn's are kept"), each_message(_sliced_calls, slice(count)))
+            for count in range(1, most_calls)
+        ),
+    ]
+    for difference, rewrite in rewrites:
+        yield difference, rewrite(case)
+
+
+def _sliced_calls(message: Message, part: slice) -> Message:
+    return message | {"tool_calls": calls_of(message)[part]} if calls_of(message) else message
+
+
+def _without_text_beside_calls(message: Message) -> Message:
+    return message | {"content": ""} if calls_of(message) else message
+
+
+def _sorted_arguments(call: Json, deep: bool) -> Json:
+    arguments = arguments_of(call)
+    if deep or not isinstance(arguments, dict):
+        return with_arguments(call, sorted_keys(arguments))
+    return with_arguments(call, dict(sorted(arguments.items())))
+
+
+def _encoded(call: Json, only_ascii: bool) -> Json:
+    return with_arguments(call, json.dumps(arguments_of(call), ensure_ascii=only_ascii))
+
+
+def _roles(case: Case) -> Iterator[Suspect]:
+    messages = case.messages
+    for role in dict.fromkeys(message["role"] for message in messages):
+        for other, start in product(("user", "system", "assistant"), (0, 1)):
+            renamed = [m | {"role": other} if m["role"] == role else m for m in messages[start:]]
+            fault = Difference(
+                Damage.ROLE_PREFIX,
+                f"{role} is written as {other}",
+                extent=frozenset({GROUPS.get(role, role)}),
+            )
+            yield fault, case.replace(messages=messages[:start] + renamed)
+
+
+def _history(case: Case, actual: str) -> Iterator[Suspect]:
+    messages = case.messages
+    everything = range(len(messages))
+    prompts = int(messages[0]["role"] in INSTRUCTIONS)
+
+    def keeping(places: Iterable[int], detail: str) -> Suspect:
+        kept = sorted(places)
+        gone = {"the system prompt" if n < prompts else "turns" for n in set(everything).difference(kept)}
+        cut = Difference(Damage.HISTORY_CUT, detail, extent=frozenset(gone))
+        return cut, case.replace(messages=[messages[n] for n in kept])
+
+    for role in dict.fromkeys(message["role"] for message in messages):
+        yield keeping((n for n in everything if messages[n]["role"] != role), f"{role} messages are dropped")
+    spoken = (n for n, message in enumerate(messages) if text_of(message).strip() or calls_of(message))
+    yield keeping(spoken, "empty messages are dropped")
+    yield keeping((n for n in everything if messages[n] not in messages[:n]), "repeated messages are dropped")
+    for count in _cuts(messages, actual):
+        instructions = [n for n in range(count) if messages[n]["role"] in INSTRUCTIONS]
+        for start in ([], instructions[:1], instructions):
+            yield keeping([*start, *everything[count:]], f"{count - len(start)} early messages are dropped")
+        yield keeping((n for n in everything if n != count), f"message {count} is dropped")
+        yield keeping(everything[:count], f"the last {len(messages) - count} messages are dropped")
+
+
+def _cuts(messages: list[Message], actual: str) -> list[int]:
+    """Where a history may have been cut. In a long one, only near where its texts stop or start to show."""
+    if len(messages) <= _SHORT:
+        return list(range(1, len(messages)))
+    shown = [
+        (n, text in actual) for n, message in enumerate(messages) if (text := text_of(message).strip()[:80])
+    ]
+    edges = [(low, high) for (low, was), (high, now) in pairwise(shown) if was != now]
+    near = (n for low, high in (*edges[:2], *edges[-2:]) for n in range(low - 1, high + 3))
+    return sorted({n for n in near if 0 < n < len(messages)})

@@ -1,0 +1,59 @@
+"""Cases that show how far a fault reaches: its trigger in every kind of field, and among many characters.
+
+A finding's extent is measured with these when it is made, so that it does not depend on the seed.
+"""
+
+from __future__ import annotations
+
+import sys
+import unicodedata
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.case import Case
+from chatfuzz.data.extent import Extent, characters_in
+from chatfuzz.data.fields import NAME_KINDS, Field, rewrite
+from chatfuzz.reduce.texts import residue
+from chatfuzz.strategies.transitions import writer
+
+_STRIDE = 211
+_BLOCK = 0x80
+_COMMON = (*range(0x01, 0x180), *range(0x2000, 0x2070))
+_OUTLINES = (
+    "tools system user {0}assistant+call result {0}assistant",
+    "system user assistant user {0}assistant",
+    "user assistant user",
+)
+
+
+def wider_cases(case: Case, extent: Extent, contract: Contract) -> Iterator[Case]:
+    triggers = [field.text for field in residue(case) if field.kind not in NAME_KINDS][:1]
+    think = "think+" if contract.reasoning.field else ""
+    written = (writer(contract)(outline.format(think)) for outline in _OUTLINES)
+    hosts = [host for host in written if contract.refusal(host) is None][:2]
+    if contract.content.documents and hosts:
+        hosts.append(hosts[-1].replace(documents=[{"title": "H1", "text": "B1"}]))
+    for trigger in triggers:
+        for host in hosts:
+            yield rewrite(
+                host.replace(chat_template_kwargs=case.chat_template_kwargs), partial(_holding, trigger)
+            )
+        if characters := characters_in(extent):
+            yield rewrite(case, partial(_holding, trigger + _alphabet(characters)))
+
+
+def _holding(text: str, field: Field) -> str:
+    return text if field.text and field.kind not in NAME_KINDS else field.text
+
+
+def _alphabet(damaged: list[str]) -> str:
+    """The neighbours of the damaged characters, the common ones, and a sample of all others."""
+    starts = {ord(character) // _BLOCK * _BLOCK for character in damaged[:3]}
+    near = (point for start in sorted(starts) for point in range(start - _BLOCK, start + 2 * _BLOCK))
+    points = (
+        point for point in chain(near, _COMMON, range(0x180, 0x20000, _STRIDE)) if 0 < point <= sys.maxunicode
+    )
+    known = (c for c in map(chr, dict.fromkeys(points)) if unicodedata.category(c) not in ("Cs", "Cn"))
+    return f"x{'x'.join(known)}x"

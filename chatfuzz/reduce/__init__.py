@@ -1,0 +1,1 @@
+"""Shrink a failing case, and take a user's own text out of it."""

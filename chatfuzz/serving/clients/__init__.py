@@ -1,0 +1,1 @@
+"""Servers. Each module registers its adapter and parser."""

@@ -1,0 +1,1 @@
+"""Other implementations of a template or a format. Each module registers its adapter."""

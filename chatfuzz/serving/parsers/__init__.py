@@ -1,0 +1,1 @@
+"""Libraries' parsers, run in this process. Each module registers its own."""
