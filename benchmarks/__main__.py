@@ -18,6 +18,8 @@ from benchmarks.measure import Options, Row
 BENCHMARKS = {
     "mutants": ("detection", "faults caught by check, beside chatlint, and by diff"),
     "harmless": ("detection", "findings and differences after edits that change no prompt"),
+    "pairs": ("pairs", "faults that are found beside an open one"),
+    "seeds": ("pairs", "accepted gates on other seeds"),
     "coverage": ("branches", "the share of reachable branches that the default budget reaches"),
     "steering": ("branches", "Hypothesis's target() on coverage, beside plain drawing"),
     "budget": ("speed", "CPU seconds of a default run"),

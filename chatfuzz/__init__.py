@@ -43,7 +43,7 @@ _HOMES = {
     "data.case": ("Case",),
     "data.errors": ("ChatfuzzError", "Refusal"),
     "data.results": ("Finding", "TargetResult"),
-    "engine.library": ("check",),
+    "runs.library": ("check",),
     "properties.base": ("Violation", "invariant", "need", "require"),
     "rendering.rendering": ("Rendering",),
     "strategies.custom": ("case_strategy",),

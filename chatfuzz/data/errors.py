@@ -32,6 +32,10 @@ class ServingError(ChatfuzzError):
         """The server's own words within the message. They may quote a request."""
 
 
+class LibraryError(ChatfuzzError):
+    """The installed transformers or Jinja lacks a part that chatfuzz relies on."""
+
+
 class MissingExtra(ChatfuzzError):
     """An optional dependency is not installed."""
 

@@ -8,12 +8,15 @@ from __future__ import annotations
 import json
 import os
 import resource
+import runpy
 import signal
 import sys
 import traceback
 from datetime import datetime
-from types import SimpleNamespace
+from pathlib import Path
 from typing import Any
+
+INTERNALS = runpy.run_path(str(Path(__file__).parents[1] / "loading" / "internals.py"))
 
 
 class OutOfTime(BaseException):
@@ -38,10 +41,8 @@ def load(setup: dict[str, Any]) -> Any:
 
 
 def render(tokenizer: Any, request: dict[str, Any], setup: dict[str, Any]) -> str:
-    from transformers.utils import chat_template_utils
 
     now = datetime.fromisoformat(request["now"])
-    vars(chat_template_utils)["datetime"] = SimpleNamespace(now=lambda: now)
     before = resource.getrlimit(resource.RLIMIT_DATA)
     try:
         if sys.platform == "linux":
@@ -49,7 +50,10 @@ def render(tokenizer: Any, request: dict[str, Any], setup: dict[str, Any]) -> st
                 used = int(statm.read().split()[5]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_DATA, (used + setup["memory"], before[1]))
         signal.setitimer(signal.ITIMER_VIRTUAL, setup["seconds"])
-        text: str = tokenizer.apply_chat_template(request["messages"], tokenize=False, **request["arguments"])
+        with INTERNALS["frozen_clock"](now):
+            text: str = tokenizer.apply_chat_template(
+                request["messages"], tokenize=False, **request["arguments"]
+            )
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         resource.setrlimit(resource.RLIMIT_DATA, before)
@@ -60,7 +64,7 @@ def render(tokenizer: Any, request: dict[str, Any], setup: dict[str, Any]) -> st
 
 def failure(error: BaseException) -> dict[str, Any]:
     frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
+    lines = [frame.lineno for frame in frames if frame.filename == INTERNALS["TEMPLATE_FILE"]]
     line = getattr(error, "lineno", lines[-1] if lines else None)
     return {"error": type(error).__name__, "message": str(error), "line": line}
 

@@ -17,8 +17,8 @@ from chatfuzz.data.errors import SourceError
 from chatfuzz.data.outcome import FailureKind
 from chatfuzz.loading import limits
 from chatfuzz.loading.bundle import Bundle
-from chatfuzz.loading.clock import FROZEN
 from chatfuzz.loading.folder import CONFIG
+from chatfuzz.loading.internals import FROZEN
 from chatfuzz.loading.reference import Failure, Reference
 
 START_SECONDS = 180.0

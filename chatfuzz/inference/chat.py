@@ -33,7 +33,7 @@ def _reason(prober: Prober) -> str | None:
         compared = prober.subject.analysis.compared
         if "user" not in compared and not compared.isdisjoint({"audio", "image", "video"}):
             return "it takes media from the user, and no text"
-        if find(outcomes[2], "assistant"):
+        if find(outcomes[2], "assistant") or _writes_turns(prober):
             return None
         return "it shows neither the user's text nor the assistant's"
     history = prober.see("user assistant user assistant user")
@@ -45,6 +45,8 @@ def _reason(prober: Prober) -> str | None:
     exchange = closed and len(closed.anchors) == 2 and _words("".join(closed.glue[1:])) <= 3
     marked = closed and exchange and markers(closed.glue[1]) and markers(history.glue[-1])
     if len(shown) <= 2 and not marked:
+        if _writes_turns(prober):
+            return None
         return "it shows at most one exchange of a conversation"
     asked, answered = before(history, "assistant", 1), before(history, "user", 2)
     alike = (
@@ -69,6 +71,18 @@ def _reason(prober: Prober) -> str | None:
     ):
         return "it quotes the conversation inside instructions of its own, as a guard or a judge does"
     return None
+
+
+def _writes_turns(prober: Prober) -> bool:
+    """A short frame that says who speaks, and opens an answer on request. One that loses text is broken
+    chat."""
+    question, answer, asking = (
+        prober.see(*probe) for probe in (("user", "closed"), ("assistant", "closed"), ("user", "answer"))
+    )
+    if question is None or answer is None or asking is None:
+        return False
+    header = asking.text.removeprefix(question.text)
+    return question.text != answer.text and header != asking.text and len(header) > 0 and _words(header) <= 3
 
 
 def _words(text: str) -> int:

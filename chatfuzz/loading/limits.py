@@ -13,6 +13,8 @@ from functools import cache
 from types import FrameType
 from typing import Any, TypeVar
 
+from chatfuzz.loading.internals import TEMPLATE_FILE
+
 if sys.platform == "linux":
     import resource
 
@@ -95,7 +97,7 @@ def _by_trace(call: Callable[[], T], seconds: float) -> T:
     def trace(frame: FrameType, event: str, argument: object) -> Any:
         if time.thread_time() > deadline:
             raise _OutOfTime(seconds)
-        return trace if frame.f_code.co_filename == "<template>" else None
+        return trace if frame.f_code.co_filename == TEMPLATE_FILE else None
 
     before = sys.gettrace()
     sys.settrace(trace)

@@ -12,9 +12,16 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from chatfuzz.data.case import Case
+from chatfuzz.data.errors import LibraryError
 from chatfuzz.data.outcome import FailureKind
 from chatfuzz.loading.bundle import Bundle
-from chatfuzz.loading.clock import FROZEN, frozen_clock
+from chatfuzz.loading.internals import (
+    FROZEN,
+    TEMPLATE_FILE,
+    frozen_clock,
+    render_below_the_tokenizer,
+    template_line,
+)
 from chatfuzz.loading.limits import Runaway, limited
 from chatfuzz.loading.tokenizer import special_tokens_of, wrap
 
@@ -99,10 +106,9 @@ class Reference:
         return outcome if isinstance(outcome, Failure) else list(outcome[1][0])
 
     def _below_the_tokenizer(self, case: Case, **options: Any) -> Any:
-        from transformers.utils.chat_template_utils import render_jinja_template
 
         arguments: dict[str, Any] = self.bundle.special_tokens | self._arguments(case) | options
-        return self._impatiently(FROZEN, lambda: render_jinja_template([case.messages], **arguments))
+        return self._impatiently(FROZEN, lambda: render_below_the_tokenizer([case.messages], **arguments))
 
     def direct_ids(self, case: Case, **options: Any) -> list[int] | Failure:
         outcome: list[int] | Failure = self.apply(case, tokenize=True, return_dict=False, **options)
@@ -159,6 +165,8 @@ class Reference:
                 return limited(call, **limits)
             with frozen_clock(now):
                 return limited(call, **limits)
+        except LibraryError:
+            raise
         except Exception as error:
             return failure_of(error)
 
@@ -185,10 +193,8 @@ def _line_of(error: BaseException) -> int | None:
     line = None
     entry = error.__traceback__
     while entry is not None:
-        if entry.tb_frame.f_code.co_filename == "<template>":
-            # Jinja has already translated the lines of an Exception, but not those of an interruption.
-            template = entry.tb_frame.f_globals.get("__jinja_template__")
-            line = template.get_corresponding_lineno(entry.tb_lineno) if template else entry.tb_lineno
+        if entry.tb_frame.f_code.co_filename == TEMPLATE_FILE:
+            line = template_line(entry.tb_frame, entry.tb_lineno)
         entry = entry.tb_next
     return line
 

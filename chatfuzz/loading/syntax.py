@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import jinja2
 from jinja2 import nodes
-from jinja2.lexer import TokenStream, ignored_tokens
 from jinja2.parser import Parser
 
 from chatfuzz.loading.analysis import parse
+from chatfuzz.loading.internals import ignored_token_kinds, token_stream
 
 N = TypeVar("N", bound=nodes.Node)
 
@@ -76,11 +76,11 @@ class Syntax:
 
 
 def _tokens(environment: jinja2.Environment, source: str) -> Iterator[Token]:
-    place = 0
+    place, ignored = 0, ignored_token_kinds()
     for _, kind, text in environment.lex(source):
         # All that the lexer leaves out is the white space that a tag strips.
         place = source.index(text, place)
-        if kind not in ignored_tokens:
+        if kind not in ignored:
             yield Token(kind, text, place)
         place += len(text)
 
@@ -94,7 +94,9 @@ class _Parser(Parser):
         self.spans: dict[int, Span] = {}
         """By node. A start of -1 stands for that of the node's first child."""
         numbered = ((index, token.kind, token.text) for index, token in enumerate(tokens))
-        self.stream = TokenStream(environment.lexer.wrap(numbered), None, None)
+        self.stream = token_stream(
+            environment, numbered, (name for name in vars(_Parser) if name.startswith("parse"))
+        )
 
     def _mark(self, node: Any, first: int | None, after: int | None = None) -> Any:
         end = self.tokens[(after or self.stream.current.lineno) - 1].span.end

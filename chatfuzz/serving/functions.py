@@ -10,10 +10,11 @@ from typing import Any
 
 from chatfuzz.contracts.serving import Connection
 from chatfuzz.data.case import Case
-from chatfuzz.data.errors import ServingError
+from chatfuzz.data.errors import LibraryError, ServingError
 from chatfuzz.data.outcome import Outcome
 from chatfuzz.data.serving import Adapter, Output, Parsed, Parser
-from chatfuzz.loading.clock import frozen_clock
+from chatfuzz.loading.internals import frozen_clock
+from chatfuzz.loading.quiet import import_transformers
 from chatfuzz.serving.messages import describe, parsed_from, pieces
 from chatfuzz.serving.patience import answered_within
 
@@ -27,6 +28,7 @@ class _Function:
         self._function = function
         # One loop serves every call, because an async client is bound to the loop that first used it.
         self._runner = asyncio.Runner()
+        import_transformers()
         self._signature = inspect.signature(function)
 
     def _require(self, expected: str, **keywords: object) -> None:
@@ -61,7 +63,7 @@ class FunctionAdapter(_Function, Adapter):
     def serve(self, case: Case) -> Outcome:
         try:
             result = self._call(case.to_dict())
-        except ServingError:
+        except (ServingError, LibraryError):
             raise
         except (Exception, SystemExit) as error:
             return Outcome(refusal=describe(error))
@@ -116,7 +118,7 @@ class FunctionParser(_Function, Parser):
         context = {"prompt": output.prompt, "tools": request.get("tools"), "request": request}
         try:
             message = self._call(text, **{name: context[name] for name in self._wanted})
-        except ServingError:
+        except (ServingError, LibraryError):
             raise
         except (Exception, SystemExit) as error:
             return Parsed(error=describe(error))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -48,6 +49,11 @@ def new_findings(path):
     return [f for target in read(path)["targets"] for f in target["findings"] if not f["known"]]
 
 
+def without_progress(stderr):
+    """How long a run takes depends on the machine."""
+    return re.sub(r"(?m)^\d:\d\d:\d\d (checking|comparing|rendering|writing).*\n", "", stderr.decode())
+
+
 def spawn(folder, module, *arguments, python=sys.executable, **environment):
     """As a user's shell would, in a process of its own."""
     done = subprocess.run(
@@ -59,4 +65,4 @@ def spawn(folder, module, *arguments, python=sys.executable, **environment):
         timeout=900,
         check=False,
     )
-    return Ran(done.returncode, done.stdout.decode(), done.stderr.decode())
+    return Ran(done.returncode, done.stdout.decode(), without_progress(done.stderr))

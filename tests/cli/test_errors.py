@@ -27,9 +27,9 @@ CASE = ("check", "t.jinja", "--case", "c.json")
             ("chat_template.json", "JSON", "line 1"),
         ),
         ("families/f/family.toml", "[tokens", ("check",), ("family.toml", "not valid TOML", "Mend")),
-        ("families/f/family.toml", "format = 2", ("approve",), ("family.toml", "newer", "Upgrade")),
+        ("families/f/family.toml", "format = 99", ("approve",), ("family.toml", "newer", "Upgrade")),
         ("c.json", '{"messages": [', CASE, ("c.json, line 1", "broken JSON", "Mend")),
-        ("c.json", {"format": 2, "case": HELLO}, CASE, ("c.json", "newer format", "Upgrade")),
+        ("c.json", {"format": 99, "case": HELLO}, CASE, ("c.json", "newer format", "Upgrade")),
         ("c.json", DEEP, CASE, ("c.json", "64 levels", "Flatten")),
         ("c.json", LARGE, CASE, ("c.json", "1,000,000 characters", "Shorten")),
         ("c.json", [HELLO, HELLO], ("render", *CASE[1:]), ("c.json", "several requests", "Give")),
@@ -57,9 +57,9 @@ def test_one_message(cli, tmp_path, name, content, arguments, words):
 
 
 def test_a_regression_of_a_newer_format(cli, project):
-    write(project / "regressions/mine/a.json", {"format": 2})
+    write(project / "regressions/mine/a.json", {"format": 99})
     ran = cli("check", "--json", "r.json")
-    assert ran.status == 2 and "a.json: it has the newer format 2" in ran.err
+    assert ran.status == 2 and "a.json: it has the newer format 99" in ran.err
     assert read("r.json")["targets"][0]["error"] in ran.err
 
 

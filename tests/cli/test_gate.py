@@ -109,7 +109,7 @@ def test_init_refuses_what_is_no_working_template(cli, tmp_path, template, said)
     assert ran.status == 2 and said in ran.err and list(tmp_path.iterdir()) == [tmp_path / "t.jinja"]
 
 
-def test_approve_shows_records_and_renews_only_the_layout(cli, project):
+def test_approve_shows_records_and_leaves_the_contract_alone(cli, project):
     assert "nothing has changed" in cli("approve", "--reason", "none").out
     contract = project / "families/mine/family.toml"
     edit(contract, "[tokens]", "# Reviewed by Айгерим.\n[tokens]")
@@ -123,10 +123,9 @@ def test_approve_shows_records_and_renews_only_the_layout(cli, project):
     assert contract.read_bytes() == before and not (project / "families/mine/approvals.json").exists()
 
     assert cli("approve", "--reason", "a preamble").status == 0
-    after = contract.read_bytes()
-    assert after.partition(b"[layout]")[0] == before.partition(b"[layout]")[0] and b"Be kind" in after
+    assert contract.read_bytes() == before
     approvals = read(project / "families/mine/approvals.json")["approvals"]
-    assert {"template default", "family.toml [layout]", "roles-user"} <= {a["name"] for a in approvals}
+    assert {"template default", "roles-user"} <= {a["name"] for a in approvals}
     assert {a["reason"] for a in approvals} == {"a preamble"}
     assert cli("check", *QUICK).status == 0
 

@@ -226,6 +226,6 @@ def test_a_server_that_breaks_on_a_request_is_not_quoted(examine):
         server.shutdown()
     assert (
         ran.status == 2
-        and "xxxxxx?" in read("out/r.json")["targets"][0]["error"]
+        and "its words are withheld" in read("out/r.json")["targets"][0]["error"]
         and not SECRET.search(shown)
     )

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.cli.support import NO_SYSTEM, PLAIN, read, spawn
+from tests.cli.support import NO_SYSTEM, PLAIN, read, spawn, without_progress
 from tests.loading.support import write
 
 CHATFUZZ = [sys.executable, "-m", "chatfuzz"]
@@ -48,7 +48,7 @@ def test_a_closed_pipe_changes_neither_verdict_nor_report(tmp_path):
     command = [*CHATFUZZ, "check", write(tmp_path / "t.jinja", PLAIN), "--examples", "0", "--json", "r.json"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert (without_progress(process.stderr.read()), process.wait()) == ("", 0)
     assert read(tmp_path / "r.json")["targets"][0]["cases"]
 
 
@@ -60,7 +60,8 @@ def test_ctrl_c_is_clean_and_keeps_what_was_found(tmp_path):
                 time.sleep(0.05)
         finally:
             os.killpg(process.pid, signal.SIGINT)
-        assert (process.stderr.read(), process.wait()) == (b"chatfuzz: Interrupted.\n", 130)
+        said = without_progress(process.communicate(timeout=120)[1])
+        assert (said, process.returncode) == ("chatfuzz: Interrupted.\n", 130)
     assert "@" in spawn(tmp_path, "chatfuzz", "promote").out
 
 

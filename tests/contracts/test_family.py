@@ -62,7 +62,7 @@ def test_a_mistake_in_a_base_names_the_base(write):
         ('[tokens]\nbos = "first"\n', ["tokens.bos", "'start'"]),
         ('[refusals]\nfeatures = [["paralel"]]\n', ["refusals.features", "paralel"]),
         ('extends = "chatlm"\n', ["extends", "'chatml'"]),
-        ("format = 2\n[future]\n", ["newer", "Upgrade"]),
+        ("format = 99\n[future]\n", ["newer", "Upgrade"]),
         ("format = 1\n[tools\n", ["not valid TOML", "line 2"]),
         ("format = 1\n".encode("utf-16"), ["UTF-8"]),
     ],

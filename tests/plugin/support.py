@@ -8,15 +8,13 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from textwrap import dedent
 
-import tomlkit
-
-from chatfuzz.baseline.approvals import approve, pending_changes
+from chatfuzz.baseline.approve import accept, changes, propose
 from chatfuzz.contracts.family import bundled_folder, load_family
-from chatfuzz.engine.target import open_target
-from chatfuzz.runs.check import Job, check
+from chatfuzz.runs.check import Job, check, opened
 from chatfuzz.storage.findings import promote
 from chatfuzz.storage.project import Project
 from chatfuzz.storage.scaffold import write_scaffold
@@ -48,12 +46,10 @@ class Home:
             self.add(name)
 
     def add(self, name):
-        """A copy of the embedded ChatML model, without the layout, which would notice every edit."""
+        """A copy of the embedded ChatML model."""
         origin, folder = bundled_folder() / "chatml", self.project.family_dir(name)
         shutil.copytree(origin / "model", folder / "model")
-        contract = tomlkit.parse((origin / "family.toml").read_text(encoding="utf-8"))
-        contract.pop("layout", None)
-        (folder / "family.toml").write_text(tomlkit.dumps(contract), encoding="utf-8")
+        shutil.copy(origin / "family.toml", folder)
         self.approve(name)
 
     def family(self, name):
@@ -61,8 +57,13 @@ class Home:
 
     def approve(self, name, snapshots=None):
         family = self.family(name)
-        reference = open_target(None, family).subject.reference
-        approve(family.folder, pending_changes(family.folder, reference, {}, snapshots), "For a test.")
+        with opened(Job(self.project, None, family)) as session:
+            pending = propose(family, session.target)
+            if snapshots:
+                pending = replace(
+                    pending, snapshots=changes(family, session.target.subject, snapshots).snapshots
+                )
+        accept(self.project, family, pending, "For a test.")
 
     def template(self, name):
         return self.project.family_dir(name) / "model" / "chat_template.jinja"

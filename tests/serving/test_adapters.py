@@ -8,7 +8,7 @@ import pytest
 
 from chatfuzz.data.build import conversation
 from chatfuzz.data.case import Case
-from chatfuzz.loading.clock import frozen_clock
+from chatfuzz.loading.internals import frozen_clock
 from chatfuzz.storage.regressions import Regression
 from tests import vocabularies
 from tests.corpus import template_path

@@ -10,7 +10,7 @@ from chatfuzz.data.errors import ServingError
 from chatfuzz.data.outcome import Outcome
 from chatfuzz.data.serving import Output, Parsed
 from chatfuzz.loading.bundle import Bundle
-from chatfuzz.loading.clock import FROZEN
+from chatfuzz.loading.internals import FROZEN
 from chatfuzz.serving.registry import open_adapter, open_parser
 
 BUNDLE = Bundle("bare", {"default": "{{ messages }}"})

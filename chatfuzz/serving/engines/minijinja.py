@@ -10,7 +10,7 @@ from chatfuzz.data.errors import MissingExtra
 from chatfuzz.data.outcome import Outcome
 from chatfuzz.data.serving import Adapter
 from chatfuzz.loading.bundle import Bundle
-from chatfuzz.loading.clock import FROZEN
+from chatfuzz.loading.internals import FROZEN
 from chatfuzz.loading.reference import Failure, Reference
 from chatfuzz.serving.registry import adapter
 from chatfuzz.serving.specs import Spec

@@ -10,6 +10,7 @@ from chatfuzz.data.errors import ServingError
 from chatfuzz.data.serving import Output, Parsed, Parser
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.files import read_json
+from chatfuzz.loading.internals import response_parsing
 from chatfuzz.serving.messages import describe, parsed_from, pieces
 from chatfuzz.serving.registry import parser
 from chatfuzz.serving.specs import Spec
@@ -17,15 +18,8 @@ from chatfuzz.serving.specs import Spec
 
 class TransformersParser(Parser):
     def __init__(self, label: str, file: Path | None, bundle: Bundle) -> None:
-        try:
-            from transformers.utils.chat_parsing import ResponseParser
-            from transformers.utils.chat_parsing.response_templates import load_response_template
-        except ImportError:
-            raise ServingError(
-                "This transformers has no response templates. Upgrade with: pip install -U transformers"
-            ) from None
+        self._start, load_response_template = response_parsing()
         self.label = label
-        self._start = ResponseParser
         template: Json = read_json(file) if file else getattr(bundle.tokenizer, "response_template", None)
         if template is None:
             raise ServingError(

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 
 import pytest
@@ -7,11 +8,15 @@ import pytest
 from chatfuzz.cli import main
 from tests.cli.support import PLAIN, Ran, model, spawn
 
+# In the background or under nohup it is ignored, and so it would be by each process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capfd):
     """Run a command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("chatfuzz.reports.progress._FIRST_PAUSE", 3600)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("HYPOTHESIS_STORAGE_DIRECTORY", os.environ.get("HYPOTHESIS_STORAGE_DIRECTORY", ""))
 

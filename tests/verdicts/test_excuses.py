@@ -1,0 +1,155 @@
+"""Every violation ends in a finding, and an open finding excuses its own damage and nothing else."""
+
+import json
+import re
+
+import pytest
+from hypothesis import strategies as st
+
+import chatfuzz
+from chatfuzz import case_strategy
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.extent import beyond, characters_between, joined
+from chatfuzz.engine.run import run
+from tests.cli.support import PLAIN, edit, new_findings
+from tests.properties.faults import FAULTS
+from tests.serving import gateways
+from tests.serving.runs import check, thinking
+from tests.verdicts.support import TOOLS, gateway, user, write
+
+TRIM = "change(str.strip, 'user')"
+WINDOW = (
+    "if len(messages) > 8: request['messages'] = [m for m in messages[:1] if "
+    "m['role'] == 'system'] + messages[-7:]"
+)
+LEAK = "KEPT.update(request.get('chat_template_kwargs', {})); request['chat_template_kwargs'] = KEPT"
+EVERYONE = "'system', 'user', 'assistant', 'tool'"
+PAIRS = {
+    "trims results too": ([TRIM], [TRIM, "change(str.strip, 'tool')"]),
+    "trims the system text too": ([TRIM], [TRIM, "change(str.strip, 'system')"]),
+    "replaces another letter": (
+        ["change(lambda text: text.replace('қ', 'к'), 'user')"],
+        ["change(lambda text: text.replace('қ', 'к').replace('ң', 'н'), 'user')"],
+    ),
+    "loses the system message when it trims": (
+        [WINDOW],
+        ["if len(messages) > 8: request['messages'] = messages[-7:]"],
+    ),
+    "cuts history beside a leak": ([LEAK], [LEAK, "request['messages'] = messages[-8:]"]),
+    "adds text beside a leak": ([LEAK], [LEAK, "change(lambda text: text + ' Be brief.', 'system')"]),
+}
+
+
+def gate(cli, *options):
+    status = cli("check", "--examples", "300", "--json", "r.json", *options).status
+    return status, [f for f in new_findings("r.json") if f["path"] == "adapter"]
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_a_gateway_whose_open_fault_grows_is_red(cli, name):
+    first, second = PAIRS[name]
+    cli("init", write("t.jinja", TOOLS), "--name", "mine", "--adapter", gateway(*first, template=TOOLS))
+    assert gate(cli)[1]
+    cli("promote", "all", "--reason", "known")
+    assert gate(cli, "--seed", "1") == (0, [])
+    gateway(*second, template=TOOLS)
+    status, found = gate(cli)
+    assert status == 1 and found
+    cli("promote", "all", "--reason", "known too")
+    assert gate(cli, "--seed", "2")[1] == []
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        "lambda text: __import__('unicodedata').normalize('NFKC', text)",
+        "lambda text: text.translate(str.maketrans('әғқңөұүһі', 'агкноуухи'))",
+        "lambda text: ''.join(c for c in text if ord(c) < 0x10000)",
+    ],
+    ids=["NFKC", "a table of letters", "a range"],
+)
+def test_one_cause_that_touches_many_characters_and_fields_is_one_finding(cli, how):
+    spec = gateway(f"change({how}, {EVERYONE})", template=TOOLS)
+    cli("init", write("t.jinja", TOOLS), "--name", "mine", "--adapter", spec)
+    found = [f for f in gate(cli)[1] if "white space" not in f["damage"]]
+    assert len({(f["damage"], *f["features"]) for f in found}) == len(found) <= 2
+    cli("promote", "all", "--reason", "known")
+    assert gate(cli, "--seed", "1") == (0, [])
+
+
+def test_a_template_that_replaces_a_second_letter_is_red(cli):
+    template = write("t.jinja", PLAIN.replace("m.content", "m.content | replace('қ', 'к')"))
+    cli("init", template, "--name", "mine")
+    gate(cli)
+    cli("promote", "all", "--reason", "known")
+    edit(template, "'к')", "'к') | replace('ң', 'н')")
+    cli("approve", "--reason", "more")
+    assert gate(cli)[0] == 1
+    assert all("ң" in json.dumps(f["case"], ensure_ascii=False) for f in new_findings("r.json"))
+
+
+def test_a_loss_that_needs_a_key_is_an_error_where_the_user_sends_that_key(tmp_path):
+    @case_strategy
+    def named(contract):
+        return st.just({"messages": [user("Hello", name="Aigerim")]})
+
+    template = write(tmp_path / "t.jinja", PLAIN.replace("in messages", "in messages if not m.name"))
+    result = chatfuzz.check(template, strategies=[named], examples=2)
+    assert ("messages_kept", "user", ["extra_key"]) in [
+        (f.property, f.field, f.features) for f in result.failing()
+    ]
+
+
+def test_a_warning_in_a_given_request_does_not_hide_an_error_of_the_same_kind(cli):
+    template = write(
+        "t.jinja", PLAIN.replace("in messages", "in messages if m.role != 'developer' and not m.name")
+    )
+    rules = [{"role": "system", "content": "One.", "name": "ops"}, {"role": "developer", "content": "Two."}]
+    for messages in (rules, rules[::-1]):
+        cli("check", template, "--case", write("c.json", [*messages, user("Hi")]), "--json", "r.json")
+        assert {f["severity"] for f in new_findings("r.json") if f["damage"] == "lost"} == {
+            "error",
+            "warning",
+        }
+
+
+def assert_accounted_for(result):
+    for name, tally in result.properties.items():
+        assert tally.violated <= sum(f.count for f in result.findings if f.property == name), name
+    patterns = [re.escape(damage).replace(r"\{\}", ".+") for damage in Damage]
+    assert all(re.fullmatch("|".join(patterns), finding.damage) for finding in result.findings)
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: f"{fault.property}-{fault.name}")
+def test_every_violation_of_a_template_belongs_to_a_finding(fault):
+    assert_accounted_for(run(fault.variant.target(), examples=0))
+
+
+@pytest.mark.parametrize("name", gateways.FAULTS)
+def test_every_violation_of_a_gateway_belongs_to_a_finding(name):
+    result = check(thinking(), gateways.FAULTS[name][0](gateways.Gateway(thinking().bundle)), examples=0)
+    assert_accounted_for(result)
+    assert result.properties["adapter_equals_reference"].checked > 30
+
+
+def test_the_reductions_of_a_gateway_that_is_wrong_in_many_ways_are_bounded():
+    faithful, calls = gateways.Gateway(thinking().bundle), []
+
+    def erratic(request):
+        calls.append(None)
+        ids = faithful.ids(request)
+        return ids if len(ids) < 40 else ids[: len(ids) % 31] + ids[len(ids) % 31 + len(ids) % 5 :]
+
+    result = check(thinking(), erratic, examples=100)
+    assert result.failed() and len(calls) < 2 * result.cases + 2500
+    assert_accounted_for(result)
+
+
+def test_an_extent_lists_a_few_characters_and_names_the_class_of_many():
+    few, many = (
+        characters_between("қаң", "кан"),
+        characters_between("".join(map(chr, range(0x410, 0x440))), ""),
+    )
+    assert few == {"U+049B", "U+04A3"} and joined(many) == {"any letter"}
+    assert beyond(few | {"U+200B", "user"}, joined(many)) == {"U+200B", "user"}
+    assert not beyond(few, characters_between("Word", "word"))
