@@ -145,7 +145,10 @@ def _history(case: Case, actual: str) -> Iterator[Suspect]:
 
     def keeping(places: Iterable[int], detail: str) -> Suspect:
         kept = sorted(places)
-        gone = {"the system prompt" if n < prompts else "turns" for n in set(everything).difference(kept)}
+        gone = {
+            f"the {messages[n]['role']} prompt" if n < prompts else "turns"
+            for n in set(everything).difference(kept)
+        }
         cut = Difference(Damage.HISTORY_CUT, detail, extent=frozenset(gone))
         return cut, case.replace(messages=[messages[n] for n in kept])
 

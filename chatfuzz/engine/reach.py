@@ -1,4 +1,4 @@
-"""Cases that show how far a fault reaches: its trigger in every kind of field, and among many characters.
+"""Cases that show how far a fault reaches: after instructions, in every kind of field, among many characters.
 
 A finding's extent is measured with these when it is made, so that it does not depend on the seed.
 """
@@ -12,9 +12,11 @@ from functools import partial
 from itertools import chain
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data import build
 from chatfuzz.data.case import Case
 from chatfuzz.data.extent import Extent, characters_in
 from chatfuzz.data.fields import NAME_KINDS, Field, rewrite
+from chatfuzz.data.situations import INSTRUCTIONS
 from chatfuzz.reduce.texts import residue
 from chatfuzz.strategies.transitions import writer
 
@@ -35,6 +37,10 @@ def wider_cases(case: Case, extent: Extent, contract: Contract) -> Iterator[Case
     hosts = [host for host in written if contract.refusal(host) is None][:2]
     if contract.content.documents and hosts:
         hosts.append(hosts[-1].replace(documents=[{"title": "H1", "text": "B1"}]))
+    if case.messages[0]["role"] not in INSTRUCTIONS:
+        yield from (
+            case.replace(messages=[build.message(role, "S1"), *case.messages]) for role in INSTRUCTIONS
+        )
     for trigger in triggers:
         for host in hosts:
             yield rewrite(

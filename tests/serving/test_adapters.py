@@ -8,6 +8,7 @@ import pytest
 
 from chatfuzz.data.build import conversation
 from chatfuzz.data.case import Case
+from chatfuzz.data.errors import ServingError
 from chatfuzz.loading.internals import frozen_clock
 from chatfuzz.storage.regressions import Regression
 from tests import vocabularies
@@ -186,8 +187,8 @@ def test_a_bare_template_takes_the_gateways_own_special_tokens():
     bare = model(template_path("mistralai-Mistral-7B-Instruct-v0.2"))
     gateway = gateway_of(instruct())
     assert check(bare, gateway.text, examples=0).findings == []
-    result = check(bare, gateway.ids, examples=0)
-    assert "--tokenizer" in result.properties["adapter_equals_reference"].not_run
+    with pytest.raises(ServingError, match="--tokenizer"):
+        check(bare, gateway.ids, examples=0)
 
 
 def test_ids_outside_the_vocabulary_are_a_finding():

@@ -149,7 +149,7 @@ def test_a_finding_of_a_bare_source_needs_a_family(project):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda data: data.replace(b'"format": 1', b'"format": 2'), "newer format 2.*Upgrade"),
+        (lambda data: data.replace(b'"format": 2', b'"format": 99'), "newer format 99.*Upgrade"),
         (lambda data: data[:40], "not valid JSON"),
         (lambda data: b"\xff" + data, "not valid JSON"),
         (lambda data: b"[" * 100_000, "not valid JSON"),

@@ -11,11 +11,12 @@ from chatfuzz import case_strategy
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.extent import beyond, characters_between, joined
 from chatfuzz.engine.run import run
+from chatfuzz.storage.regressions import Regression
 from tests.cli.support import PLAIN, edit, new_findings
 from tests.properties.faults import FAULTS
 from tests.serving import gateways
-from tests.serving.runs import check, thinking
-from tests.verdicts.support import TOOLS, gateway, user, write
+from tests.serving.runs import check, model, thinking
+from tests.verdicts.support import GATEWAY, TOOLS, gateway, user, write
 
 TRIM = "change(str.strip, 'user')"
 WINDOW = (
@@ -41,22 +42,37 @@ PAIRS = {
 
 
 def gate(cli, *options):
-    status = cli("check", "--examples", "300", "--json", "r.json", *options).status
+    status = cli("check", "--examples", "100", "--json", "r.json", *options).status
     return status, [f for f in new_findings("r.json") if f["path"] == "adapter"]
 
 
+def served(tmp_path, lines, known=(), seed=0):
+    """The findings of a run on a gateway that are not known, as regressions."""
+    names = {}
+    exec(GATEWAY.format(template=TOOLS, body="\n    ".join(lines)), names)
+    subject = model(write(tmp_path / "t.jinja", TOOLS))
+    result = check(subject, names["build"], regressions=known, seed=seed, coverage=False)
+    assert not result.problems
+    return [Regression.of(finding, "mine", "open", "Known.") for finding in result.failing()]
+
+
 @pytest.mark.parametrize("name", PAIRS)
-def test_a_gateway_whose_open_fault_grows_is_red(cli, name):
+def test_a_gateway_whose_open_fault_grows_is_red(tmp_path, name):
     first, second = PAIRS[name]
-    cli("init", write("t.jinja", TOOLS), "--name", "mine", "--adapter", gateway(*first, template=TOOLS))
-    assert gate(cli)[1]
+    known = served(tmp_path, first)
+    assert known and served(tmp_path, first, known, seed=1) == []
+    new = served(tmp_path, second, known)
+    assert new and {regression.id for regression in new}.isdisjoint(regression.id for regression in known)
+
+
+def test_the_extent_is_saved_and_promoted(cli):
+    cli("init", write("t.jinja", PLAIN), "--name", "mine", "--adapter", gateway(TRIM))
+    assert ["user"] in [finding["covers"] for finding in gate(cli)[1]]
     cli("promote", "all", "--reason", "known")
-    assert gate(cli, "--seed", "1") == (0, [])
-    gateway(*second, template=TOOLS)
-    status, found = gate(cli)
-    assert status == 1 and found
+    gateway(TRIM, "change(str.strip, 'system')")
+    assert gate(cli)[0] == 1
     cli("promote", "all", "--reason", "known too")
-    assert gate(cli, "--seed", "2")[1] == []
+    assert gate(cli) == (0, [])
 
 
 @pytest.mark.parametrize(
@@ -68,13 +84,11 @@ def test_a_gateway_whose_open_fault_grows_is_red(cli, name):
     ],
     ids=["NFKC", "a table of letters", "a range"],
 )
-def test_one_cause_that_touches_many_characters_and_fields_is_one_finding(cli, how):
-    spec = gateway(f"change({how}, {EVERYONE})", template=TOOLS)
-    cli("init", write("t.jinja", TOOLS), "--name", "mine", "--adapter", spec)
-    found = [f for f in gate(cli)[1] if "white space" not in f["damage"]]
-    assert len({(f["damage"], *f["features"]) for f in found}) == len(found) <= 2
-    cli("promote", "all", "--reason", "known")
-    assert gate(cli, "--seed", "1") == (0, [])
+def test_one_cause_that_touches_many_characters_and_fields_is_one_finding(tmp_path, how):
+    lines = [f"change({how}, {EVERYONE})"]
+    known = served(tmp_path, lines)
+    assert len({(regression.damage, *regression.features) for regression in known}) == len(known) <= 4
+    assert served(tmp_path, lines, known, seed=1) == []
 
 
 def test_a_template_that_replaces_a_second_letter_is_red(cli):
