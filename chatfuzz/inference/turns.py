@@ -1,4 +1,8 @@
-"""The markers of user, assistant and system turns, from what stands between their texts."""
+"""The markers of user, assistant and system turns.
+
+Between two texts stands the closer of one turn, then the opener of the next. A role's closer is the last
+marker of what follows its text whatever comes next. Its opener precedes its text whatever came before.
+"""
 
 from __future__ import annotations
 
@@ -6,29 +10,40 @@ import re
 from dataclasses import dataclass
 
 from chatfuzz.contracts.schema import Turn
-from chatfuzz.data.case import Mode
 from chatfuzz.inference.atoms import atoms, is_pair, markers, shared_end, shared_start
 from chatfuzz.inference.prober import Prober, after, before
+from chatfuzz.rendering.turns import turns_of
 
 _LONGEST_OPENER = 80
+_LONGEST_SYSTEM_OPENER = 6
+"""In atoms. Anything longer is a preamble."""
 
 
 @dataclass
 class _Gaps:
     """The template's own text at each place of a plain conversation."""
 
+    opening: str
+    """The marker that the first turn begins with."""
     start: str
+    """Before the first question."""
     asked: str
     """Between a question and its answer."""
     answered: str
     """Between an answer and the next question."""
-    answered_again: str
     asking: str
     """After the last question, with the flag on."""
     user_end: str
     """Likewise with the flag off."""
     answer_end: str
-    between_users: str | None
+    between_users: str
+
+    def closer(self, *following: str) -> str:
+        """The last marker that these texts share at their start, unless it begins the next turn."""
+        shared = markers(shared_start(*(text.lstrip() for text in following)))
+        return "".join(
+            (shared[: shared.index(self.opening, 1)] if self.opening in shared[1:] else shared)[-1:]
+        )
 
 
 def infer_turns(prober: Prober) -> None:
@@ -38,80 +53,52 @@ def infer_turns(prober: Prober) -> None:
         return
     _trailing_eos(prober, gaps)
     answer_close, user_open = _after_answer(gaps)
-    user_close, header = _after_user(prober, gaps, answer_close, user_open)
-    instructed = before(prober.see("system user assistant user"), "assistant") or header
-    if header.strip() not in instructed and markers(steady := shared_end(header, instructed)):
-        header = steady
-    ending = gaps.answer_end.partition(header.strip())[0] if header.strip() else gaps.answer_end
-    others = markers(ending)[-1:] if answer_close.strip() not in ending else []
+    user_close, header = _after_user(prober, gaps, answer_close.strip(), user_open.strip())
+    steady = shared_end(header, before(prober.see("system user assistant user"), "assistant") or header)
+    header = steady if markers(steady) else header
     if max(len(header), len(user_open)) > _LONGEST_OPENER:
         prober.notes.append("A turn begins with a long passage, so its marker is left for a person to state.")
-        header, user_open = ("" if len(text) > _LONGEST_OPENER else text for text in (header, user_open))
-    user_open, header = _outer(user_open, gaps.asked), _outer(header, gaps.answered)
-    user = Turn(open=user_open, close=user_close)
-    prober.learn("turns", user=user, assistant=Turn(open=header, close=answer_close, other_closes=others))
+    user = Turn(open=_opener(user_open, gaps.asked), close=user_close)
+    others = markers(gaps.answer_end)[-1:] if answer_close.strip() not in gaps.answer_end else []
+    assistant = Turn(open=_opener(header, gaps.answered), close=answer_close, other_closes=others)
+    prober.learn("turns", user=user, assistant=assistant)
     _instructions(prober, user, answer_close)
     _common_closer(prober)
 
 
 def _common_closer(prober: Prober) -> None:
-    """Of three turns that open alike, two with one closer show that the third lacks it."""
-    turns = {
-        role: turn
-        for role in ("system", "user", "assistant")
-        if (turn := getattr(prober.contract.turns, role))
-    }
+    """Turns that open with one marker close with one. Two that have it show that a third lacks it."""
+    turns = {role: turn for role, turn in turns_of(prober.contract).items() if role != "developer"}
     starts = {"".join(markers(turn.open)[:1]) for turn in turns.values()}
     closers = [turn.close.strip() for turn in turns.values() if turn.close]
-    if (
-        len(turns) == 3
-        and len(starts) == 1
-        and "" not in starts
-        and len(closers) == 2 == closers.count(closers[0])
-    ):
-        prober.learn(
-            "turns", **{role: turn.model_copy(update={"close": closers[0]}) for role, turn in turns.items()}
-        )
-
-
-def _outer(opener: str, following: str) -> str:
-    """Without a last marker that only wraps text, and so is not there before an image or a call."""
-    own = markers(opener)
-    wraps = (
-        len(own) > 2 and opener.endswith(own[-1]) and any(is_pair(own[-1], m) for m in markers(following)[:1])
-    )
-    return opener.removesuffix(own[-1]) if wraps else opener
+    if len(turns) == 3 and len(starts) == 1 and all(starts) and closers[1:] == closers[:1] != []:
+        closed = {role: turn.model_copy(update={"close": closers[0]}) for role, turn in turns.items()}
+        prober.learn("turns", **closed)
 
 
 def _gaps(prober: Prober) -> _Gaps | None:
     lead = "" if prober.see("user") else "system "
     first = len(lead.split())
-
-    def end(outline: str, mode: Mode) -> str | None:
-        words = outline.split()
-        return after(prober.see(lead + outline, mode), words[-1], first + len(words) - 1)
-
-    history = prober.see(lead + "user assistant user assistant user")
-    found = (
-        before(prober.see(lead + "user"), "user"),
-        before(history, "assistant", first + 1),
-        before(history, "user", first + 2),
-        before(history, "user", first + 4),
-    )
-    start, asked, answered, again = found
-    if start is None or asked is None or answered is None or again is None:
+    history = prober.see(f"{lead}user assistant user assistant user")
+    start = before(prober.see(f"{lead}user"), "user")
+    asked, answered = before(history, "assistant", first + 1), before(history, "user", first + 2)
+    if history is None or start is None or asked is None or answered is None:
         return None
-    ends = (
-        end("user assistant user", "answer"),
-        end("user assistant user", "closed"),
-        end("user assistant", "closed"),
+    bos = prober.subject.bundle.special_tokens.get("bos_token") or ""
+    return _Gaps(
+        next((marker for marker in markers(history.text) if marker != bos or bos in answered), ""),
+        start,
+        asked,
+        answered,
+        after(prober.see(f"{lead}user assistant user", "answer"), "user", first + 2) or "",
+        after(prober.see(f"{lead}user assistant user", "closed"), "user", first + 2) or "",
+        after(prober.see(f"{lead}user assistant"), "assistant") or "",
+        before(prober.see(f"{lead}user user"), "user", first + 1) or "",
     )
-    asking, user_end, answer_end = (text or "" for text in ends)
-    users = before(prober.see(lead + "user user"), "user", first + 1)
-    return _Gaps(start, asked, answered, again, asking, user_end, answer_end, users)
 
 
 def _trailing_eos(prober: Prober, gaps: _Gaps) -> None:
+    """An EOS that only the flag's being off brings belongs to the transcript, and not to its last turn."""
     eos = prober.subject.bundle.special_tokens.get("eos_token")
     if eos and gaps.user_end.rstrip().endswith(eos) and gaps.user_end.count(eos) > gaps.asking.count(eos):
         prober.learn("tokens", eos_ends_transcript=gaps.answer_end.rstrip().endswith(eos))
@@ -120,127 +107,103 @@ def _trailing_eos(prober: Prober, gaps: _Gaps) -> None:
             gaps.answer_end = gaps.answer_end.rstrip().removesuffix(eos)
 
 
-def _split_after(text: str, marker: str) -> tuple[str, str]:
-    """The marker with the white space that follows it, and the rest of the text."""
-    rest = text.partition(marker)[2]
-    return marker + rest[: len(rest) - len(rest.lstrip())], rest.lstrip()
+def _has_word(text: str) -> bool:
+    return re.search(r"\w", text) is not None
+
+
+def _cut(gap: str, closer: str) -> tuple[str, str]:
+    """The closer with the white space that follows it, and the rest of the gap."""
+    rest = gap.partition(closer)[2] if closer else gap
+    return closer and closer + rest[: len(rest) - len(rest.lstrip())], rest.lstrip()
+
+
+def _opener(text: str, following: str) -> str:
+    """Without a last marker that only wraps text, and so is not there before an image or a call."""
+    own = markers(text)
+    if len(own) > 2 and text.endswith(own[-1]) and is_pair(own[-1], "".join(markers(following)[:1])):
+        text = text.removesuffix(own[-1])
+    return text if len(text) <= _LONGEST_OPENER else ""
 
 
 def _after_answer(gaps: _Gaps) -> tuple[str, str]:
-    """The assistant's closer and the user's opener. A closer is one marker: words alone close nothing."""
-    answered = gaps.answered
-    opener = shared_end(gaps.start, answered)
-    ending = shared_start(gaps.answer_end, answered)
-    candidates = markers(ending)
-    # What both share may run on into the next opener, where a header follows any last message.
-    runs_on = gaps.answer_end[len(ending) :].strip() or not answered[len(ending) :].strip()
-    if len(candidates) > 1 and runs_on and answered[answered.rindex(candidates[-1]) :].strip() in opener:
-        candidates.pop()
-    if not candidates and (first := markers(answered)[:1]) and answered.lstrip().startswith(first[0]):
-        rest = answered.partition(first[0])[2]
-        shared = (
-            first[0] in gaps.asked
-            and (markers(rest) or re.search(r"\w", rest))
-            and markers(gaps.start)[:1] != first
-        )
-        if rest.strip() and opener.strip() and (first[0] not in opener or (shared and markers(rest))):
-            candidates = first
-    close, rest = _split_after(answered, candidates[-1]) if candidates else ("", answered)
-    # What varies from turn to turn, such as a round's number, is left out. A marker that goes missing is not.
-    steady = shared_end(rest, gaps.answered_again)
-    rest = steady if re.search(r"\w", steady) else rest
+    """The assistant's closer and the user's opener."""
+    opener = shared_end(gaps.start, gaps.answered)
+    closer = gaps.closer(gaps.answered, gaps.answer_end)
+    first, *others = markers(gaps.answered) or [""]
+    if not closer and opener.strip() and gaps.answered.lstrip().startswith(first):
+        # The last answer ends otherwise. A closer is no part of the user's opener, or ends questions too.
+        shared = others and first in gaps.asked and first != gaps.opening
+        closer = first if first not in opener or shared else ""
+    close, rest = _cut(gaps.answered, closer)
     opener = shared_end(gaps.start, rest)
-    return close, (opener if re.search(r"\w", opener) or not markers(rest) else rest).lstrip()
+    return close, opener.lstrip() if _has_word(opener) or not markers(rest) else rest
 
 
-def _before_reasoning(prober: Prober, text: str, terminator: str) -> str:
-    reasoning = prober.contract.reasoning
-    for marker in {reasoning.open, reasoning.close} - {"", terminator}:
-        text = text.partition(marker)[0]
-    return text
-
-
-def _after_user(prober: Prober, gaps: _Gaps, answer_close: str, user_open: str) -> tuple[str, str]:
-    """The user's closer and the assistant's header."""
-    terminator = answer_close.strip()
-    asked, asking, user_end = (
-        _before_reasoning(prober, text, terminator) for text in (gaps.asked, gaps.asking, gaps.user_end)
-    )
-    if terminator and re.search(r"\w", asked.partition(terminator)[2]):
-        (close, in_history), in_prompt = _split_after(asked, terminator), _split_after(asking, terminator)[1]
+def _after_user(prober: Prober, gaps: _Gaps, terminator: str, user_open: str) -> tuple[str, str]:
+    """The user's closer and the assistant's header, which ends where reasoning may begin."""
+    texts = [gaps.asked, gaps.asking, gaps.user_end]
+    for marker in {prober.contract.reasoning.open, prober.contract.reasoning.close} - {"", terminator}:
+        texts = [text.partition(marker)[0] for text in texts]
+    if terminator and _has_word(texts[0].partition(terminator)[2]):
+        close, rests = _cut(texts[0], terminator)[0], [_cut(text, terminator)[1] for text in texts]
     else:
-        ending = shared_start(user_end, asking, asked)
-        if stray := _stray_header(gaps, ending, user_open):
-            ending = ending[: ending.rindex(stray)]
-        close = _split_after(ending, markers(ending)[-1])[0] if markers(ending) else ""
-        in_history, in_prompt = asked[len(ending) :].lstrip(), asking[len(ending) :].lstrip()
+        apart = user_open and user_open in gaps.between_users
+        ending = shared_start(*texts, *[gaps.between_users] if apart else ())
+        close, rests = _cut(ending, gaps.closer(ending))[0], [text[len(ending) :].lstrip() for text in texts]
         if gaps.between_users and close.strip() not in gaps.between_users:
-            close = ""
-    if not in_history.strip() and gaps.asking.rstrip() == gaps.user_end.rstrip():
+            close = ""  # Messages that are merged share one closer.
+    # A switch that is written after the user's text belongs to that turn, and changes with the arguments.
+    in_history, in_prompt = (re.sub(r"\A/\w+\s*", "", rest) for rest in rests[:2])
+    if not in_history and gaps.asking.rstrip() == gaps.user_end.rstrip():
         none = {"starts_after_user": 0, "starts_after_result": 0, "starts_after_assistant": 0}
         prober.learn("generation", flag="no_effect", **none)
         return close, ""
-    if not in_history.strip():
-        return close, in_prompt if markers(in_prompt) or in_prompt.rstrip().endswith(":") else ""
-    # A switch that is written after the user's text belongs to that turn, and changes with the arguments.
-    in_history, in_prompt = (re.sub(r"\A/\w+\s*", "", text) for text in (in_history, in_prompt))
     header = shared_start(in_history, in_prompt)
-    tells_apart = re.search(r"\w", header) and not user_open.startswith(header.strip())
-    return close, header if tells_apart else in_history if re.search(r"\w", in_history) else ""
-
-
-def _stray_header(gaps: _Gaps, ending: str, user_open: str) -> str:
-    """A header written whatever the flag says: it ends an answer too, or does not follow every user."""
-    after_any = shared_end(ending.rstrip(), gaps.answer_end.rstrip()).strip()
-    if re.search(r"\w", after_any) and after_any not in gaps.answered:
-        return after_any
-    if gaps.between_users and user_open.strip() and user_open.strip() in gaps.between_users:
-        own = ending[len(shared_start(ending, gaps.between_users)) :].strip()
-        return own if re.search(r"\w", own) and not own.startswith("/") else ""
-    return ""
+    if not _has_word(header) or user_open.startswith(header.strip()):
+        header = in_history or in_prompt  # The two disagree, and the one that names a speaker is right.
+    return close, header if _has_word(header) else ""
 
 
 def _instructions(prober: Prober, user: Turn, answer_close: str) -> None:
-    """The system turn. A closer that all other turns have is the system's too, written or not."""
+    """The system and developer turns. A closer that all other turns have is theirs too, written or not."""
     located = prober.see("system user")
     plain = before(prober.see("user"), "user") or ""
-    lead, trail = before(located, "system"), after(located, "system")
+    lead, trail = before(located, "system"), after(located, "system") or ""
     lead = plain if lead is None else lead
     opener = user.open.strip()
-    between = trail.rpartition(opener)[0] if trail and opener and opener in trail else None
+    between = trail.rpartition(opener)[0] if opener and opener in trail else None
 
     def turn(marker: str, like_user: bool) -> Turn:
-        shares = user.close.strip() and user.close.strip() in (between or "")
-        if shares or (like_user and user.close.strip() == answer_close.strip() != ""):
+        closer = user.close.strip()
+        if closer and (closer in (between or "") or (like_user and closer == answer_close.strip())):
             return Turn(open=marker, close=user.close)
         own = markers(between or "")
         paired = [close for close in own if any(is_pair(other, close) for other in markers(marker))]
-        direct = own[:1] if own and (between or "").lstrip().startswith(own[0]) and len(own) == 1 else []
+        direct = own if len(own) == 1 and trail.lstrip().startswith(own[0]) else []
         return Turn(open=marker, close="".join((paired or direct)[:1]))
 
-    others = (
+    written = lead + "".join(
         before(prober.see(outline), "developer") or ""
         for outline in ("developer user", "user developer user")
     )
-    written = lead + "".join(others)
     found = {role: _spelt_like(user.open, role, written) for role in ("system", "developer")}
     prober.learn("turns", **{role: turn(marker, True) for role, marker in found.items() if marker})
     if found["system"] or between is None:
         return
-    if found["developer"] and found["developer"] in lead:
-        prober.learn("turns", system=prober.contract.turns.developer)
-    elif opener in lead:
-        prober.learn("turns", system=user)
-    else:
-        always = shared_start(lead, plain)
-        own = lead[len(always) :] if lead[len(always) :].strip() and len(always) < 30 else lead
-        own = own.lstrip().removeprefix(prober.subject.bundle.special_tokens.get("bos_token") or "").lstrip()
-        own = "".join(own.partition("\n")[:2])
-        again = shared_end(own, before(prober.see("system system user"), "system", 1) or "")
-        own = again if markers(again) else own
-        # What a prompt without a system message has just before its question is no system marker.
-        own = "" if plain.strip().removesuffix(opener).strip().endswith(own.strip()) else own
-        prober.learn("turns", system=turn(own, False) if 0 < len(atoms(own.strip())) <= 6 else Turn())
+    turns = prober.contract.turns
+    borrowed = [other for other in (turns.developer, user) if other and other.open.strip() in lead]
+    own = _system_opener(prober, lead, plain.strip().removesuffix(opener))
+    prober.learn("turns", system=borrowed[0] if borrowed else turn(own, False) if own else Turn())
+
+
+def _system_opener(prober: Prober, lead: str, without: str) -> str:
+    """The short first line that stands before a system message, and not there in a prompt without one."""
+    bos = prober.subject.bundle.special_tokens.get("bos_token") or ""
+    line = "".join(lead.lstrip().removeprefix(bos).lstrip().partition("\n")[:2])
+    again = shared_end(line, before(prober.see("system system user"), "system", 1) or "")
+    line = again if _has_word(again) else line
+    own = len(atoms(line.strip())) <= _LONGEST_SYSTEM_OPENER and not without.strip().endswith(line.strip())
+    return line if own else ""
 
 
 def _spelt_like(user_open: str, role: str, text: str) -> str:
