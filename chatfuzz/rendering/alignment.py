@@ -1,4 +1,8 @@
-"""Judge a real prompt against its twin: it must be the twin's, with each marker replaced by its text."""
+"""Judge a real prompt against its twin: it must be the twin's, with each marker replaced by its text.
+
+Where a marker stands decides how its text may be written. Text that is written otherwise is damaged, and the
+damage is named after the change that explains it. Where the template's own text differs, it is reframed.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import html
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from typing import NamedTuple, cast
@@ -19,8 +23,25 @@ from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.located import Anchor, Located
 
 _JSON_BEFORE = re.compile(r'(?:"\s*:\s*|[\[{]\s*|",\s*)"\Z')
-_FILLER = re.compile(r"[\s/#*]|\\n")
 _JSON_VALUE = re.compile(r'"\s*:\s*"\Z')
+_FILLER = re.compile(r"[\s/#*]|\\n")
+_SPOKEN = MESSAGE_KINDS | {"reasoning"}
+
+
+def _in_json(text: str, ensure_ascii: bool = False) -> str:
+    return json.dumps(text, ensure_ascii=ensure_ascii)[1:-1]
+
+
+_ENCODINGS: dict[str, Callable[[str], list[str]]] = {
+    "lost": lambda text: [""],
+    "unescaped": lambda text: [text],
+    "escaped": lambda text: [_in_json(text)],
+    "ascii_escaped": lambda text: [_in_json(text, True), _in_json(_in_json(text, True))],
+    "escaped_twice": lambda text: [_in_json(_in_json(text))],
+    "python_repr": lambda text: [repr(text)[1:-1]],
+    "html_escaped": lambda text: [escape(text), escape(_in_json(text)), html.escape(text, quote=False)],
+}
+"""What templates do to text, each under the name that it has where it is not called for."""
 
 
 class Damage(NamedTuple):
@@ -55,51 +76,48 @@ class Alignment:
 def align(text: str, located: Located, fields: list[Field], contract: Contract) -> Alignment:
     result = Alignment()
     glue, quotes = _frame(located)
-    anchors = located.anchors
     if not text.startswith(glue[0]):
         return _reframed(result, text, located, fields, shared_length(text, glue[0]))
     position = len(glue[0])
-    for index, anchor in enumerate(anchors):
-        source = fields[anchor.number]
-        value, after, quote = source.text, glue[index + 1], quotes[index]
-        last = index == len(anchors) - 1
+    for index, anchor in enumerate(located.anchors):
+        source, after, quote = fields[anchor.number], glue[index + 1], quotes[index]
+        value, last = source.text, index + 1 == len(quotes)
         result.starts.append(position)
-        as_it_is = quote != "'" and (value.isalnum() or not quote) and not _has_edges(value)
-        if (
-            as_it_is
-            and text.startswith(value, position)
-            and _follows(text, position + len(value), after, last)
-        ):
+        plain = quote != "'" and (value.isalnum() or not quote) and value == value.strip()
+        if plain and _stands(text, position, value + after, last):  # Nearly every field, so it comes first.
             position += len(value) + len(after)
             continue
-        stop = source.kind.endswith("description") and value.endswith(".") and after.startswith(".")
-        if stop and text.startswith(value[:-1] + after, position):
-            position += len(value) - 1 + len(after)  # The template adds a full stop only where there is none.
-            continue
-        styles = _styles(source, quote, located.glue[index], contract)
-        spellings = _spellings(source, styles, quote, contract)
-        wanted = next(spellings)
-        for match in chain([wanted], spellings):
-            if text.startswith(match[0], position) and _follows(text, position + len(match[0]), after, last):
-                shown, kept, verdict = match
-                break
-        else:
-            end = _laid_out(source, text, position, after) or _resume(text, position, wanted[0], after, last)
-            added = wanted[0] in text[position:end] and source.kind != "call_id" and source.message >= 0
-            if end < 0 or added or (text.startswith(wanted[0], position) and source.kind != "call_id"):
-                expected = wanted[0] + after
-                agreed = shared_length(text[position : position + len(expected)], expected)
-                return _reframed(result, text, located, fields, position + agreed)
-            shown = kept = text[position:end]
-            verdict = _verdict(source, shown, wanted[0], contract)
-        if verdict and not _derived(located, anchor):
-            result.damage.append(
-                Damage(source, verdict, position, kept if verdict == "trimmed" else shown, wanted[0])
+        spellings = _spellings(source, quote, located.glue[index], after, contract)
+        wanted = (first := next(spellings))[0]
+        found = next(
+            (s for s in chain([first], spellings) if _stands(text, position, s[0] + after, last)), None
+        )
+        if found is None:
+            end = _laid_out(source, text, position, after) or _resume(text, position, wanted, after, last)
+            whole = text.startswith(wanted, position) or (
+                source.message >= 0 and wanted in text[position:end]
             )
-        elif _has_edges(value):
+            if end < 0 or (whole and source.kind != "call_id"):
+                agreed = shared_length(text[position : position + len(wanted + after)], wanted + after)
+                return _reframed(result, text, located, fields, position + agreed)
+            found = (
+                text[position:end],
+                text[position:end],
+                _change(source, text[position:end], wanted, contract),
+            )
+        shown, kept, damage = found
+        if damage and not _derived(located, anchor):
+            result.damage.append(
+                Damage(source, damage, position, kept if damage == "trimmed" else shown, wanted)
+            )
+        elif value != value.strip():
             result.edges.append((index, kept[: len(kept) - len(kept.lstrip())], kept[len(kept.rstrip()) :]))
         position += len(shown) + len(after)
     return result
+
+
+def _stands(text: str, position: int, piece: str, last: bool) -> bool:
+    return text.startswith(piece, position) and (not last or position + len(piece) == len(text))
 
 
 def _derived(located: Located, anchor: Anchor) -> bool:
@@ -108,24 +126,19 @@ def _derived(located: Located, anchor: Anchor) -> bool:
     return len(spellings) > 1 and not located.text[anchor.start : anchor.end].islower()
 
 
-def _has_edges(text: str) -> bool:
-    return text[0].isspace() or text[-1].isspace()
-
-
 def _frame(located: Located) -> tuple[list[str], list[str]]:
     """The glue, and each anchor's quotes. Python chooses its quotes by the text, so those are not glue."""
     if "frame" not in located.memo:
         glue = list(located.glue)
-        quotes = [_quote(before, after) for before, after in pairwise(glue)]
+        quotes = [
+            next((q for q in ('\\"', '"', "'") if before.endswith(q) and after.startswith(q)), "")
+            for before, after in pairwise(glue)
+        ]
         for index, quote in enumerate(quotes):
             if quote == "'":
                 glue[index], glue[index + 1] = glue[index][:-1], glue[index + 1][1:]
         located.memo["frame"] = glue, quotes
     return cast(tuple[list[str], list[str]], located.memo["frame"])
-
-
-def _follows(text: str, position: int, glue: str, last: bool) -> bool:
-    return text.startswith(glue, position) and (not last or position + len(glue) == len(text))
 
 
 def _resume(text: str, position: int, wanted: str, glue: str, last: bool) -> int:
@@ -138,39 +151,46 @@ def _resume(text: str, position: int, wanted: str, glue: str, last: bool) -> int
     return text.find(glue, position) if glue else -1
 
 
-def _quote(before: str, after: str) -> str:
-    if before.endswith('\\"') and after.startswith('\\"'):
-        return '\\"'
-    return before[-1] if before and before[-1] in "\"'" and after.startswith(before[-1]) else ""
-
-
-def _styles(source: Field, quote: str, before: str, contract: Contract) -> tuple[str, ...]:
+def _called_for(source: Field, quote: str, before: str, contract: Contract) -> tuple[str, ...]:
     """The encodings that are sound at this place, the expected one first."""
-    kind = source.kind
-    if kind in MESSAGE_KINDS or kind == "reasoning":
-        if kind in contract.content.json_quoted:
-            return ("json", "raw") if not quote else ("repr",) if quote == "'" else ("json",)
-        if quote == "'" and before.endswith("'text': '"):
-            return ("repr",)  # A whole list of parts is printed. That is one fault, whatever the text holds.
-        return ("json",) if quote == '"' and _JSON_VALUE.search(before[-40:]) else ("raw",)
+    raw, in_json, in_python = "unescaped", "escaped", "python_repr"
+    if source.kind in _SPOKEN:
+        declared = source.kind in contract.content.json_quoted
+        # Where a whole list of parts is printed, that is one fault, whatever the text holds.
+        if quote == "'" and (declared or before.endswith("'text': '")):
+            return (in_python,)
+        if declared or (quote == '"' and _JSON_VALUE.search(before[-40:])):
+            return (in_json,) if quote else (in_json, raw)
+        return (raw,)
     if quote == '\\"':
-        return ("twice",)
-    if kind == "argument" and not quote and not source.depth and contract.tools.syntax == "xml":
-        return ("raw",)
-    if kind in CALL_KINDS:
-        return ("json",) if quote == '"' else ("repr", "json") if quote else ("raw", "json")
-    return ("json",) if quote == '"' and _JSON_BEFORE.search(before[-40:]) else ("raw", "json", "repr")
+        return ("escaped_twice",)
+    if source.kind not in CALL_KINDS:
+        return (in_json,) if quote == '"' and _JSON_BEFORE.search(before[-40:]) else (raw, in_json, in_python)
+    if quote:
+        return (in_json,) if quote == '"' else (in_python, in_json)
+    element = source.kind == "argument" and not source.depth and contract.tools.syntax == "xml"
+    return (raw,) if element else (raw, in_json)
 
 
-def _in_json(text: str, ensure_ascii: bool = False) -> str:
-    return json.dumps(text, ensure_ascii=ensure_ascii)[1:-1]
-
-
-def _encode(text: str, style: str, quote: str) -> str:
-    if style == "repr":
-        return repr(text) if quote == "'" else repr(text)[1:-1]
-    encoded = text if style == "raw" else _in_json(text) if style == "json" else _in_json(_in_json(text))
-    return f"'{encoded}'" if quote == "'" else encoded
+def _spellings(
+    source: Field, quote: str, before: str, after: str, contract: Contract
+) -> Iterator[tuple[str, str, str]]:
+    """Ways in which a field may be shown, the sound ones first: the text, what it keeps, and the damage."""
+    value, edge = source.text, "'" if quote == "'" else ""
+    starts = (value, value.lstrip("\n"), value.lstrip())
+    cuts = dict.fromkeys(cut for start in starts for cut in (start, start.rstrip("\n"), start.rstrip()))
+    versions = sorted(((cut, _trimming(source, cut, contract)) for cut in cuts), key=lambda v: bool(v[1]))
+    for name in _called_for(source, quote, before, contract):
+        for kept, damage in versions:
+            in_python = edge and name == "python_repr"
+            yield repr(kept) if in_python else edge + _ENCODINGS[name](kept)[0] + edge, kept, damage
+    if source.kind == "argument" and not quote:
+        yield f"<![CDATA[{value}]]>", value, ""
+    if source.kind.endswith("description") and value.endswith(".") and after.startswith("."):
+        yield value[:-1], value, ""  # The template adds a full stop only where there is none.
+    for kept, _ in versions:
+        for name, encode in _ENCODINGS.items():
+            yield from ((f"{edge}{shown}{edge}", kept, name) for shown in encode(kept))
 
 
 def trimmed_edges(value: str, kept: str) -> list[str]:
@@ -178,65 +198,29 @@ def trimmed_edges(value: str, kept: str) -> list[str]:
     return [edge for edge, strip in strips if len(kept) - len(strip(kept)) < len(value) - len(strip(value))]
 
 
-def _trim_verdict(source: Field, kept: str, contract: Contract) -> str:
-    if source.kind.endswith("description") and contract.tools.exact_descriptions:
-        return "laid_out" if kept != source.text else ""
-    if not (source.kind in MESSAGE_KINDS or source.kind in ("reasoning", "argument")):
-        return ""
+def _trimming(source: Field, kept: str, contract: Contract) -> str:
+    """The damage, if any, in keeping this much of a text's white space."""
+    if source.kind.endswith("description"):
+        return "laid_out" if contract.tools.exact_descriptions and kept != source.text else ""
     allowed = contract.content.trim.get(source.kind)  # type: ignore[call-overload]
-    return "" if all(allowed in ("both", edge) for edge in trimmed_edges(source.text, kept)) else "trimmed"
+    undeclared = any(allowed not in ("both", edge) for edge in trimmed_edges(source.text, kept))
+    return "trimmed" if undeclared and source.kind in _SPOKEN | {"argument"} else ""
 
 
-def _spellings(
-    source: Field, styles: tuple[str, ...], quote: str, contract: Contract
-) -> Iterator[tuple[str, str, str]]:
-    """Ways in which a field may be shown: the text, what it keeps of the value, and the damage, if any."""
-    value = source.text
-    versions = [(value, "")]
-    if _has_edges(value):
-        starts = (value, value.lstrip("\n"), value.lstrip())
-        cuts = dict.fromkeys(cut for start in starts for cut in (start, start.rstrip("\n"), start.rstrip()))
-        versions = [(cut, _trim_verdict(source, cut, contract)) for cut in cuts]
-        versions.sort(key=lambda version: bool(version[1]))
-    for style in styles:
-        for kept, verdict in versions:
-            yield _encode(kept, style, quote), kept, verdict
-    if source.kind == "argument" and not quote:
-        yield f"<![CDATA[{value}]]>", value, ""
-    edge = "'" if quote == "'" else ""
-    for kept, _ in versions:
-        in_json = _in_json(kept)
-        for shown, verdict in (
-            ("", "lost"),
-            (kept, "unescaped"),
-            (in_json, "escaped"),
-            (_in_json(kept, True), "ascii_escaped"),
-            (_in_json(_in_json(kept, True)), "ascii_escaped"),
-            (_in_json(in_json), "escaped_twice"),
-            (repr(kept)[1:-1], "python_repr"),
-            (str(escape(kept)), "html_escaped"),
-            (str(escape(in_json)), "html_escaped"),
-            (html.escape(kept, quote=False), "html_escaped"),
-            (html.escape(kept), "html_escaped"),
-        ):
-            yield edge + shown + edge, kept, verdict
-
-
-def _verdict(source: Field, shown: str, wanted: str, contract: Contract) -> str:
-    """Names damage that is none of the known spellings."""
+def _change(source: Field, shown: str, wanted: str, contract: Contract) -> str:
+    """Names damage that no encoding explains."""
     if source.kind == "call_id":
         return ""  # Templates cut ids to their own length, or number them afresh.
-    if shown.strip() == source.text.strip():
-        return _trim_verdict(source, shown, contract)
-    if _laid_out(source, f"{shown}\0", 0, "\0") == len(shown):
-        return "laid_out" if contract.tools.exact_descriptions else ""
+    if shown.strip() == source.text.strip() or _laid_out(source, f"{shown}\0", 0, "\0") == len(shown):
+        return _trimming(source, shown, contract)
+    if not shown.strip():
+        return "lost"
     if html.unescape(shown) in (wanted, source.text) or re.search(r"\\u00(3c|3e|26|27)", shown):
         return "html_escaped"
-    if shown.strip() and (wanted.startswith(shown) or wanted.endswith(shown)):
+    if wanted.startswith(shown) or wanted.endswith(shown):
         return "truncated"
-    if any(unicodedata.normalize(form, wanted) == shown for form in ("NFC", "NFD", "NFKC")):
-        return "normalised"
-    return "altered" if shown.strip() else "lost"
+    normalised = any(unicodedata.normalize(form, wanted) == shown for form in ("NFC", "NFD", "NFKC"))
+    return "normalised" if normalised else "altered"
 
 
 def _laid_out(source: Field, text: str, position: int, glue: str) -> int | None:
