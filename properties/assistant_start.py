@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.contracts.schema import Turn
 from chatfuzz.data.case import calls_of
 from chatfuzz.data.damage import Damage
+from chatfuzz.data.results import Severity
 from chatfuzz.data.situations import INSTRUCTIONS
+from chatfuzz.inference.atoms import is_pair, markers
 from chatfuzz.properties.base import Violation, invariant, need, require
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
-from chatfuzz.rendering.turns import Span, structure_of
+from chatfuzz.rendering.turns import Span, closers_of, structure_of
+
+_MARKUP = re.compile(r"<\S|\[[^\d\s\]\[{'\"tfn-]|[◁【]")
 
 
 def _header(contract: Contract) -> str:
@@ -28,12 +34,27 @@ def _fresh_start(located: Located) -> Span | None:
     return last if fresh else None
 
 
+def _last_stop(rendering: Rendering) -> str | None:
+    """The terminator that the prompt ends in, in a format that has no answer straight after one."""
+    turns = rendering.contract.turns
+    stops = [*closers_of(turns.assistant), rendering.subject.bundle.special_tokens.get("eos_token")]
+    leads = closers_of(turns.user) if not (turns.assistant and turns.assistant.open) else []
+    ending = rendering.located.glue[-1].rstrip()
+    return next((stop for stop in stops if stop and stop not in leads and ending.endswith(stop)), None)
+
+
 @invariant()
 def answer_is_opened(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """Without exactly one open assistant start, the model goes on with another turn, or says nothing."""
     need(rendering.case.mode == "answer", "no new answer is asked for")
     located = rendering.frame
     generation = contract.generation
+    last = next(
+        (m for m in reversed(located.case.messages) if m["role"] not in INSTRUCTIONS), {"role": "user"}
+    )
+    if last["role"] == "tool" and not generation.starts_after_result and (stop := _last_stop(rendering)):
+        message = f"A new answer is asked for, but after the result the prompt ends in {stop!r}."
+        yield Violation("assistant", Damage.START_MISSING, message)
     if generation.flag == "no_effect":
         closed = rendering.variant(rendering.case.in_mode("closed")).located.text
         eos = rendering.subject.bundle.special_tokens.get("eos_token") or ""
@@ -46,9 +67,6 @@ def answer_is_opened(rendering: Rendering, contract: Contract) -> Iterator[Viola
             )
         return
     header = _header(contract)
-    last = next(
-        (m for m in reversed(located.case.messages) if m["role"] not in INSTRUCTIONS), {"role": "user"}
-    )
     need(not calls_of(last), "a call waits for its result")
     wanted = {
         "user": generation.starts_after_user,
@@ -79,6 +97,34 @@ def transcript_is_closed(rendering: Rendering, contract: Contract) -> Iterator[V
     if found := _fresh_start(located):
         message = f"The flag is off, but the prompt ends in an open {header!r}."
         yield Violation("assistant", Damage.START_UNASKED, message, twin_char=found.start)
+
+
+def _questions_close(contract: Contract) -> bool:
+    """In a format without a header, the marker after a question may stand for one."""
+    user, assistant = contract.turns.user or Turn(), contract.turns.assistant or Turn()
+    return bool(
+        user.close and (assistant.open or any(is_pair(m, user.close.strip()) for m in markers(user.open)))
+    )
+
+
+@invariant()
+def transcript_stops(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """A model that is trained on answers with nothing after them never learns to stop."""
+    require(contract.turns.assistant, "the contract declares no assistant turn")
+    case = rendering.case
+    need(case.mode == "closed" and case.messages[-1]["role"] == "assistant", "no answer ends a transcript")
+    located, last = rendering.frame, len(case.messages) - 1
+    need(located.anchors and located.anchors[-1].message == last, "the answer is not the last text")
+    eos = rendering.subject.bundle.special_tokens.get("eos_token")
+    if _MARKUP.search(located.glue[-1]) or (eos and eos in located.glue[-1]):
+        return
+    if not any(
+        flaw.message == last and flaw.damage == Damage.UNCLOSED for flaw in structure_of(located).flaws
+    ):
+        # Where no turn has a closer, the next speaker's marker stops the model, and a trainer may append it.
+        severity: Severity = "error" if _questions_close(contract) else "warning"
+        message = "The last answer is followed by no terminator and no EOS."
+        yield Violation("assistant", Damage.ENDLESS, message, severity, at=last, twin_char=len(located.text))
 
 
 @invariant()

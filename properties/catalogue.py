@@ -11,8 +11,8 @@ from chatfuzz.properties.base import Property
 # A violation that only echoes a finding counts under it, so the topics that name causes best come first.
 TOPICS = (
     *("rendering", "parity", "turns", "assistant_start", "special_tokens", "prefill", "roles", "content"),
-    *("tool_calls", "tool_results", "tool_schemas", "reasoning", "purity", "equal_shapes", "prefix"),
-    *("injection", "vocabulary", "loaders", "batches", "loss_mask", "media", "layout"),
+    *("tool_calls", "tool_results", "tool_schemas", "wording", "reasoning", "purity", "equal_shapes"),
+    *("prefix", "injection", "vocabulary", "loaders", "batches", "loss_mask", "media", "layout"),
     *("adapter", "engines", "parsers"),
 )
 

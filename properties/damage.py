@@ -16,10 +16,10 @@ def damage_in(rendering: Rendering, kinds: Container[str]) -> Iterator[Violation
     for damage in rendering.alignment.damage:
         field = damage.field
         if field.kind not in kinds or (
-            damage.kind == "trimmed" and subject.inferred and field.kind != "argument"
+            damage.kind == Damage.TRIMMED and subject.inferred and field.kind != "argument"
         ):
             continue
-        message = f"The {field.kind.replace('_', ' ')} text {field.text[:60]!r} {Damage(damage.kind).message}"
+        message = f"The {field.kind.replace('_', ' ')} text {field.text[:60]!r} {damage.kind.message}"
         if damage.shown:
             message += f": the prompt has {damage.shown[:80]!r}"
         expected = None
@@ -32,7 +32,7 @@ def damage_in(rendering: Rendering, kinds: Container[str]) -> Iterator[Violation
         extent = characters_between(damage.wanted, damage.shown) if by_character else frozenset()
         yield Violation(
             kind,
-            Damage(damage.kind),
+            damage.kind,
             f"{message}.",
             at=at,
             char=damage.char,

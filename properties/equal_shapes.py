@@ -39,14 +39,14 @@ def equal_shapes_render_alike(rendering: Rendering, contract: Contract) -> Itera
             ):
                 continue
             field, words = SHAPES[shape].field, SHAPES[shape].words
-            message = f"{words.capitalize()} {Damage(damage).message}"
+            message = f"{words.capitalize()} {damage.message}"
             if isinstance(outcome, Failure):
                 message += f" ({outcome.error}: {outcome.message[:160]})"
             if keep_nulls:
                 message += ", where nulls reach the template, as in transformers 4"
-            silent = damage == "lost" and shape in ("parts", "string")
+            silent = damage == Damage.LOST and shape in ("parts", "string")
             severity: Severity = "error" if declared or silent else "warning"
-            violation = Violation(field, Damage(damage), f"{message}.", severity, index)
+            violation = Violation(field, damage, f"{message}.", severity, index)
             if isinstance(outcome, str):
                 yield replace(
                     violation, actual=outcome, expected=wanted, labels=("this shape", "usual shape")
@@ -62,15 +62,11 @@ def _damage(
     plain: Rendering,
     keep_nulls: bool,
     declared: bool,
-) -> str | None:
+) -> Damage | None:
     if isinstance(outcome, Failure):
-        return (
-            "crashed"
-            if outcome.kind == "crashed"
-            else "refused"
-            if declared and outcome.kind == "refused"
-            else None
-        )
+        if outcome.kind == "crashed":
+            return Damage.CRASHED
+        return Damage.REFUSED if declared and outcome.kind == "refused" else None
     if plain.twin.switched or plain.twin.inline:
         return None
     located = _located(variant, keep_nulls)
@@ -88,27 +84,27 @@ def _damage(
         n not in located.shown and (f.kind, f.message) in kept for n, f in enumerate(variant.twin.fields)
     )
     if lost > lost_before:
-        return "lost"
+        return Damage.LOST
     if shape == "arguments":
-        return _arguments(located, usual) or ("differs" if _garbles(variant, plain) else None)
+        return _arguments(located, usual) or (Damage.DIFFERS if _garbles(variant, plain) else None)
     for damage, pattern in (
-        ("python_repr", r"""\{\\?['"](type|text)\\?['"]: \\?['"](text|zq)"""),
-        ("null_printed", "None|null"),
+        (Damage.PYTHON_REPR, r"""\{\\?['"](type|text)\\?['"]: \\?['"](text|zq)"""),
+        (Damage.NULL_PRINTED, "None|null"),
     ):
         if len(re.findall(pattern, located.text)) > len(re.findall(pattern, usual.text)):
             return damage
     if len(variant.twin.fields) != len(plain.twin.fields) or _has_several_parts(variant):
         return (
-            "differs" if _garbles(variant, plain) else None
+            Damage.DIFFERS if _garbles(variant, plain) else None
         )  # How parts are joined is the template's choice.
     spaced = "".join(outcome.split()) == "".join(plain.text.split())
-    return "differs" if declared or not spaced or _garbles(variant, plain) else None
+    return Damage.DIFFERS if declared or not spaced or _garbles(variant, plain) else None
 
 
 def _garbles(variant: Rendering, plain: Rendering) -> bool:
     def damaged(rendering: Rendering) -> bool:
         alignment = rendering.alignment
-        return bool(alignment.reframing) or any(damage.kind != "trimmed" for damage in alignment.damage)
+        return bool(alignment.reframing) or any(damage.kind != Damage.TRIMMED for damage in alignment.damage)
 
     return isinstance(variant.outcome, str) and damaged(variant) and not damaged(plain)
 
@@ -124,18 +120,18 @@ def _located(variant: Rendering, keep_nulls: bool) -> Located | None:
     return Located(variant.twin, text, variant.contract) if isinstance(text, str) else None
 
 
-def _arguments(located: Located, usual: Located) -> str | None:
+def _arguments(located: Located, usual: Located) -> Damage | None:
     """A string is passed through as the client spaced it, so only what reads back is compared."""
     for index, message in enumerate(located.case.messages):
         for group in range(len(calls_of(message))):
             found, before = read_call(located, index, group), read_call(usual, index, group)
             if found and before and not before[0].spellings:
-                for damage in ("escaped_twice", "python_repr"):
+                for damage in (Damage.ESCAPED_TWICE, Damage.PYTHON_REPR):
                     if damage in found[0].spellings:
                         return damage
                 if found[0].spellings or (found[0].syntax, found[0].value) != (
                     before[0].syntax,
                     before[0].value,
                 ):
-                    return "differs"
+                    return Damage.DIFFERS
     return None

@@ -1,58 +1,107 @@
-"""`{% generation %}` marks what the assistant says, and nothing else."""
+"""`{% generation %}` marks what the model must write, and nothing else."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import CALL_KINDS
+from chatfuzz.inference.atoms import shared_start
 from chatfuzz.loading.reference import Failure
-from chatfuzz.properties.base import Violation, invariant, need
-from chatfuzz.rendering.batching import trained_text
+from chatfuzz.properties.base import NotApplicable, Violation, invariant, need, require
+from chatfuzz.rendering.batching import Mask, mask_of
+from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import closers_of
-from chatfuzz.rendering.twin import contains_any, marker
+from chatfuzz.rendering.twin import any_of
 
 _TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
 _TRAINED = ("assistant", "reasoning", "argument")
 _UNTRAINED = ("system", "developer", "user", "result", "tool_description")
+_ANSWERS = 4
+"""How many of a case's last answers are compared with the prompt that asks for them."""
 
 
 @invariant(every=8)
 def loss_mask_covers_answers(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """Fine-tuning teaches the model the user's lines, or never teaches it to answer or to stop."""
-    reference = rendering.subject.reference
-    template = reference.template_for(rendering.case)
-    need("endgeneration" in template and _TAG.search(template), "the template has no {% generation %} block")
+    subject, reason = rendering.subject, "the template has no {% generation %} block"
+    require(any("endgeneration" in template for template in subject.bundle.templates.values()), reason)
+    need(_TAG.search(subject.reference.template_for(rendering.case)), reason)
     need(rendering.case.mode != "prefill", "a message is continued")
     located = rendering.frame
-    runs = trained_text(reference, located.case, located.text)
-    need(not isinstance(runs, Failure), "the mask could not be made")
-    assert not isinstance(runs, Failure)
-    closers = closers_of(contract.turns.assistant)
-    header = contract.turns.assistant.open.strip() if contract.turns.assistant else ""
-    if header and any(header in run.partition("zq0")[0] for run in runs if "zq0" in run):
-        yield Violation(
-            "mask", Damage.TOO_WIDE, f"The mask covers the header {header!r}, which the prompt supplies."
-        )
-    missing = False
-    for gap, anchor in enumerate(located.anchors, 1):
-        name = marker(anchor.number)
-        covered = any(name in run for run in runs)
-        if covered and anchor.kind in _UNTRAINED:
-            message = f"The mask covers {anchor.kind.replace('_', ' ')} text."
-            yield Violation("mask", Damage.TOO_WIDE, message, twin_char=anchor.start)
-        elif not covered and anchor.kind in _TRAINED and not missing:
-            missing = True
-            message = f"The mask leaves out the {anchor.kind} text at index {anchor.message}."
-            yield Violation("mask", Damage.TOO_NARROW, message, at=anchor.message, twin_char=anchor.start)
-        elif covered and (anchor.kind == "assistant" or anchor.kind in CALL_KINDS):
-            # The terminator may be marked by a block of its own, so look in all that follows.
-            rest = "".join(runs).partition(name)[2].partition("zq0")[0]
-            if contains_any(located.glue[gap], closers) and not contains_any(rest, closers):
-                message = "The mask leaves out the terminator of the answer."
-                yield Violation(
-                    "mask", Damage.NO_TERMINATOR, message, at=anchor.message, twin_char=anchor.end
-                )
+    mask = mask_of(subject.reference, located.case, located.text)
+    if isinstance(mask, Failure):
+        raise NotApplicable("the mask could not be made")
+    for place, anchor in enumerate(located.anchors):
+        words = anchor.kind.replace("_", " ")
+        if anchor.kind in _UNTRAINED and mask.covered(anchor.start, anchor.end):
+            yield Violation("mask", Damage.TOO_WIDE, f"The mask covers {words} text.", twin_char=anchor.start)
+        elif anchor.kind in _TRAINED and mask.left_out(anchor.start, anchor.end):
+            yield _too_narrow(f"the {words} text", anchor)
+        elif anchor.kind in ("assistant", "reasoning") or _in_call(located, anchor):
+            yield from _after(rendering, mask, place)
+    messages = located.case.messages
+    ends = [i for i, m in enumerate(messages) if i and m["role"] == "assistant" != messages[i - 1]["role"]]
+    for index in [*ends[-_ANSWERS:], *[len(messages)] * (messages[-1]["role"] != "assistant")]:
+        with suppress(NotApplicable):
+            yield from _before(rendering, mask, index)
+
+
+def _too_narrow(what: str, anchor: Anchor) -> Violation:
+    message = f"The mask leaves out {what} at index {anchor.message}."
+    return Violation("mask", Damage.TOO_NARROW, message, at=anchor.message, twin_char=anchor.start)
+
+
+def _in_call(located: Located, anchor: Anchor) -> bool:
+    """A call's name or id may also label its result."""
+    if anchor.kind not in CALL_KINDS:
+        return False
+    closers = closers_of(located.contract.turns.assistant)
+    first = located.by_message[anchor.message][0]
+    named = anchor.kind.startswith("argument") or not any_of(tuple(closers)).search(
+        located.text, first.end, anchor.start
+    )
+    return named and located.shown[anchor.number][0] is anchor
+
+
+def _after(rendering: Rendering, mask: Mask, place: int) -> Iterator[Violation]:
+    """The model writes an answer's markup and its terminator, and nothing beyond."""
+    located = rendering.located
+    anchor, following = located.anchors[place], located.anchors[place + 1 : place + 2]
+    end = anchor.end + len(located.glue[place + 1])
+    closers = any_of(tuple(closers_of(located.contract.turns.assistant)))
+    closer = closers.search(located.text, anchor.end, end)
+    if closer and mask.left_out(*closer.span()):
+        message = "The mask leaves out the terminator of the answer."
+        yield Violation("mask", Damage.NO_TERMINATOR, message, at=anchor.message, twin_char=anchor.end)
+    goes_on = bool(following) and following[0].message == anchor.message
+    inner = goes_on and located.shown[following[0].number][0] is following[0]
+    if (closer or inner) and (markup := mask.left_out(anchor.end, closer.start() if closer else end)):
+        yield _too_narrow(f"{markup[:60]!r} of the answer", anchor)
+    asked = following and following[0].kind in _UNTRAINED and not located.hides_message_at(anchor.end)
+    if closer and asked:
+        eos = rendering.subject.bundle.special_tokens.get("eos_token") or ""
+        if beyond := closers.sub("", mask.covered(closer.end(), end)).replace(eos, "").strip():
+            message = f"The mask covers {beyond[:60]!r}, after the terminator of the answer."
+            yield Violation("mask", Damage.TOO_WIDE, message, twin_char=closer.end())
+
+
+def _before(rendering: Rendering, mask: Mask, index: int) -> Iterator[Violation]:
+    """The model writes from where the prompt that asks for the answer ends."""
+    located = rendering.located
+    asking = rendering.variant(located.case.replace(messages=located.case.messages[:index]).in_mode("answer"))
+    last = asking.located.anchors[-1:]
+    need(last and last[0].message == index - 1 and last[0].number in located.shown, "no text comes before")
+    place = located.anchors.index(located.shown[last[0].number][-1])
+    start, lead, prompt = located.anchors[place].end, located.glue[place + 1], asking.located.glue[-1]
+    supplied = shared_start(prompt, lead)
+    if covered := mask.covered(start, start + len(supplied)):
+        message = f"The mask covers {covered[:60]!r}, which the prompt for the answer supplies."
+        yield Violation("mask", Damage.TOO_WIDE, message, twin_char=start)
+    for first in located.anchors[place + 1 : place + 2] if supplied == prompt else ():
+        if first.message == index and (markup := mask.left_out(start + len(prompt), first.start)):
+            yield _too_narrow(f"{markup[:60]!r} of the answer", first)

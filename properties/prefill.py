@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import text_of
 from chatfuzz.data.damage import Damage
+from chatfuzz.data.results import Severity
 from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import NotApplicable, Violation, invariant, need
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import structure_of
+from chatfuzz.rendering.twin import holds_other_switch
 
 
 @invariant(given="accepted")
@@ -21,17 +23,19 @@ def prefill_stays_open(rendering: Rendering, contract: Contract) -> Iterator[Vio
     case, twin = rendering.case, rendering.twin
     last = len(case.messages) - 1
     if isinstance(rendering.outcome, Failure):
-        need(rendering.outcome.kind == "rejected" and not twin.switched, "it was refused")
-        # A finished block may be dropped, and then transformers cannot find the text to continue.
-        need(
-            not twin.inline or contract.reasoning.close not in text_of(case.messages[last]), "it was refused"
-        )
+        need(rendering.outcome.kind == "rejected", "the template refuses or crashes")
         closed = rendering.variant(case.in_mode("closed"))
         own = [n for n, field in enumerate(twin.fields) if field.message == last]
-        if not own or own[-1] not in closed.located.shown or closed.alignment.damage:
+        gone = [n for n in own if n not in closed.located.shown]
+        lost = any(n not in twin.thoughts and twin.fields[n].kind != "reasoning" for n in gone)
+        if not own or lost or any(damage.field.message == last for damage in closed.alignment.damage):
             raise NotApplicable("the text itself is lost or changed, which other properties report")
         message = f"The message cannot be continued: {rendering.outcome.message[:160]}"
-        yield Violation("assistant", Damage.REJECTED, message, "warning", at=last)
+        # Where the template drops reasoning or consumes a switch on purpose, the caller can leave that out.
+        severity: Severity = (
+            "warning" if gone or holds_other_switch(case.messages[last], contract) else "error"
+        )
+        yield Violation("assistant", Damage.REJECTED, message, severity, at=last, site=severity)
         return
     located = rendering.frame
     need(isinstance(case.continue_final_message, str) or text_of(case.messages[last]).strip(), "it is empty")

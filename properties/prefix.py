@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.case import Case, Mode, calls_of, text_of
 from chatfuzz.data.damage import Damage
-from chatfuzz.properties.base import Violation, invariant, need, need_tokenizer
+from chatfuzz.properties.base import NotApplicable, Violation, invariant, need, need_tokenizer
 from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.rendering import Rendering
 
+_GENERATED = ("sweep", "hypothesis")
 
-def _earlier(rendering: Rendering) -> Rendering:
-    """The request that asked for the last answer in this one."""
-    case = rendering.case
+
+def _answers(case: Case) -> list[int]:
+    """The places of the answers. Generated cases come in every length, so their last one is enough."""
     need(case.mode != "prefill", "a message is continued")
-    index = max((i for i, message in enumerate(case.messages) if message["role"] == "assistant"), default=0)
-    need(index and case.messages[index - 1]["role"] in ("user", "tool"), "the case has no earlier answer")
-    earlier = rendering.variant(case.replace(messages=case.messages[:index], add_generation_prompt=True))
+    places = [
+        index for index, message in enumerate(case.messages) if index and message["role"] == "assistant"
+    ]
+    need(places, "the case has no earlier answer")
+    return places[-1:] if case.origin in _GENERATED else places
+
+
+def _earlier(rendering: Rendering, length: int, mode: Mode) -> Rendering:
+    case = rendering.case
+    asked = case.messages[length - 1]["role"] in ("user", "tool")
+    need(asked or mode == "closed", "nothing asks for the answer")
+    earlier = rendering.variant(case.replace(messages=case.messages[:length]).in_mode(mode))
     need(earlier.refusal is None, "the earlier request is refused")
     return earlier
 
@@ -25,24 +37,39 @@ def _earlier(rendering: Rendering) -> Rendering:
 @invariant(severity="warning", every=4)
 def prompt_is_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """A rewritten prefix empties the server's cache on every turn, and training differs from inference."""
-    earlier = _earlier(rendering)
-    after, before = rendering.frame, earlier.frame
-    if after.text.startswith(before.text):
+    case, judged = rendering.case, False
+    prefixes: list[tuple[int, Mode]] = [(index, "answer") for index in _answers(case)]
+    if case.origin not in _GENERATED:
+        prefixes += [(index + 1, "closed") for index, _ in prefixes if index + 1 < len(case.messages)]
+    for length, mode in prefixes:
+        with suppress(NotApplicable):
+            yield from _rewritten(rendering, _earlier(rendering, length, mode))
+            judged = True
+    need(judged, "each earlier prompt is refused, or has text that may be moved or dropped")
+
+
+def _rewritten(rendering: Rendering, earlier: Rendering) -> Iterator[Violation]:
+    after, before, contract = rendering.frame, earlier.frame, rendering.contract
+    char, closed = shared_length(after.text, before.text), earlier.case.mode == "closed"
+    past_text = bool(before.anchors) and char >= before.anchors[-1].end
+    if char == len(before.text) or (closed and past_text):  # A transcript may end in a way of its own.
         return
-    fields = rendering.twin.fields
-    need(all(field.kind != "reasoning" for field in fields), "earlier reasoning may be dropped")
-    need(rendering.features.isdisjoint({"late_system", "text_beside_call"}), "text may be moved or dropped")
+    # What follows the earlier request's own answer has no say in how that is written.
+    answer = len(earlier.case.messages) - closed
+    thought = any(f.kind == "reasoning" and f.message <= answer for f in rendering.twin.fields)
+    need(not thought, "earlier reasoning may be dropped")
+    beside = any(calls_of(m) and text_of(m) for m in rendering.case.messages[: answer + 1])
+    need(not beside, "text beside a call may be dropped")
+    need("late_system" not in rendering.features, "text may be moved")
     need(
         "system" not in rendering.features or contract.roles.system.policy != "move", "the system text moves"
     )
-    char = shared_length(after.text, before.text)
-    if before.anchors and char >= before.anchors[-1].end:
+    damage, message = Damage.HISTORY, "A later turn rewrites the text of earlier ones."
+    if past_text:
         damage, message = (
             Damage.ANSWER_START,
             "A finished answer does not start with the prompt that asked for it.",
         )
-    else:
-        damage, message = Damage.HISTORY, "A later turn rewrites the text of earlier ones."
     yield Violation("prefix", damage, message, expected=earlier.text, labels=("later", "earlier"))
 
 
@@ -50,7 +77,7 @@ def prompt_is_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Vio
 def ids_are_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The answer's first characters merge with the header's last token, which the model never saw."""
     need_tokenizer(rendering)
-    earlier = _earlier(rendering)
+    earlier = _earlier(rendering, _answers(rendering.case)[-1], "answer")
     need(rendering.text.startswith(earlier.text), "the text is no prefix")
     need("empty" not in rendering.features, "a message is blank")
     if rendering.ids[: len(earlier.ids)] != earlier.ids:

@@ -77,7 +77,6 @@ def reasoning_balanced(rendering: Rendering, contract: Contract) -> Iterator[Vio
                 continue  # With no field for it, a prefill is how reasoning is continued.
             message = f"A block opened with {reasoning.open!r} is not closed before the text that follows it."
             yield Violation("reasoning", Damage.UNCLOSED, message, at=anchor.message, twin_char=anchor.start)
-            return
     for block in blocks:
         if block.closed_again and not rendering.twin.inline:
             message = f"{reasoning.close!r} is written twice for one block."

@@ -16,7 +16,7 @@ from chatfuzz.properties.base import Violation, invariant
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import structure_of
-from chatfuzz.rendering.twin import contains_any
+from chatfuzz.rendering.twin import contains_any, holds_other_switch
 
 _MERGING: dict[tuple[str, str], Situation] = {
     ("system", "user"): "system",
@@ -46,7 +46,7 @@ def messages_kept(rendering: Rendering, contract: Contract) -> Iterator[Violatio
             yield Violation(
                 kind, Damage.DUPLICATED, message, severity, at=field.message, twin_char=anchors[1].start
             )
-        elif not anchors and not _may_go(rendering, field):
+        elif not anchors and not _may_go(rendering, number):
             yield Violation(kind, Damage.LOST, f"{where} is silently dropped.", severity, at=field.message)
 
 
@@ -57,13 +57,14 @@ def _severity(rendering: Rendering, field: Field) -> Severity | None:
     return "warning" if contains_any(text_of(rendering.case.messages[field.message]), switches) else None
 
 
-def _may_go(rendering: Rendering, field: Field) -> bool:
+def _may_go(rendering: Rendering, number: int) -> bool:
     """An assistant's text may be reasoning in the template's eyes, and reasoning may be dropped."""
     contract, messages = rendering.contract, rendering.case.messages
+    field = rendering.twin.fields[number]
     if field.kind != "assistant":
         return False
-    if contains_any(text_of(messages[field.message]), contract.switches):
-        return rendering.twin.switched
+    if number in rendering.twin.thoughts or holds_other_switch(messages[field.message], contract):
+        return True
     if contract.tools.text_beside_call == "reasoning" and calls_of(messages[field.message]):
         return reasoning_place(messages, field.message) not in contract.reasoning.keep
     return False
@@ -107,7 +108,6 @@ def messages_in_order(rendering: Rendering, contract: Contract) -> Iterator[Viol
             what = kind if kind == "call" else _name(kind)
             message = f"The {what} at index {second.message} stands after what should follow it."
             yield Violation(kind, Damage.REORDERED, message, at=second.message, twin_char=second.start)
-            return
     if sum(message["role"] in INSTRUCTIONS for message in messages) != 1:
         return  # With several, a template may move only one.
     for place, anchor in enumerate(spoken):

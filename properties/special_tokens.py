@@ -12,6 +12,7 @@ from chatfuzz.data.damage import Damage
 from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import Rendering
+from chatfuzz.rendering.turns import structure_of
 
 
 def _token(rendering: Rendering, name: str) -> str:
@@ -58,11 +59,12 @@ def eos_as_declared(rendering: Rendering, contract: Contract) -> Iterator[Violat
     declared = eos in user.close + assistant.open
     if asks and not declared and glue[-1].rstrip().endswith(eos):
         yield Violation("eos", Damage.ENDS_PROMPT, f"A prompt for a new answer ends with EOS {eos!r}.")
-    # A message that shows no text leaves its markers beside its neighbour's, so they cannot be counted.
-    elif all(index in located.by_message for index in range(len(case.messages))):
-        for gap, text in enumerate(glue):
-            if violation := _count(located, gap, text, eos):
-                yield violation
+        glue[-1] = ""
+    for gap, text in enumerate(glue):
+        violation = _count(located, gap, text, eos)
+        # A message that shows no text leaves its markers beside its neighbour's, so they cannot be counted.
+        if violation and not located.hides_message_at(violation.twin_char or 0):
+            yield violation
 
 
 def _is_input(anchor: Anchor) -> bool:
@@ -76,6 +78,9 @@ def _count(located: Located, gap: int, text: str, eos: str) -> Violation | None:
     start = before.end if before else 0
     count = text.count(eos)
     if count > 1 and re.search(rf"{re.escape(eos)}\s*{re.escape(eos)}", text):
+        flaws = structure_of(located).flaws
+        if any(f.damage == Damage.CLOSED_TWICE and start <= f.char < start + len(text) for f in flaws):
+            return None  # EOS is the turn's closer, and the turn is reported.
         message = f"EOS {eos!r} is written twice in a row."
         return Violation("eos", Damage.DOUBLED, message, twin_char=start + text.find(eos), echo=True)
     same = before is not None and after is not None and before.message == after.message

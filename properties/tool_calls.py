@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from typing import cast
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Json, arguments_of, calls_of
@@ -16,11 +17,13 @@ from chatfuzz.rendering.arguments import call_is_json, read_call
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import structure_of
+from chatfuzz.rendering.twin import MARKER
 
+_GLUED = re.compile(rf"{MARKER.pattern}\w|(?<!\\)\w{MARKER.pattern}")
 _SPELLINGS = {
-    "escaped_twice": "The arguments are JSON-encoded a second time.",
-    "malformed": "The arguments begin as JSON, but are not valid JSON.",
-    "python_repr": "The arguments are written as Python prints them (True, None, 'text'), not as JSON.",
+    Damage.ESCAPED_TWICE: "The arguments are JSON-encoded a second time.",
+    Damage.MALFORMED: "The arguments begin as JSON, but are not valid JSON.",
+    Damage.PYTHON_REPR: "The arguments are written as Python prints them (True, None, 'text'), not as JSON.",
 }
 
 
@@ -55,7 +58,6 @@ def calls_kept(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
                 yield Violation(
                     "argument", Damage.DUPLICATED if count else Damage.LOST, message, at=field.message
                 )
-                whole = False
     yield from damage_in(rendering, CALL_KINDS)
 
 
@@ -86,42 +88,48 @@ def arguments_read_back(rendering: Rendering, contract: Contract) -> Iterator[Vi
     """The model copies the form of past calls, and the parser then gives the tool wrong values or types."""
     _need_calls(rendering)
     located = rendering.frame
-    for index, message in enumerate(located.case.messages):
-        for group, call in enumerate(calls_of(message)):
-            if violation := _judge(located, index, group, arguments_of(call)):
-                yield violation
+    if "misread" not in located.memo:
+        located.memo["misread"] = [
+            Violation("argument", damage, words, at=index, twin_char=char)
+            for index, message in enumerate(located.case.messages)
+            for group, call in enumerate(calls_of(message))
+            for damage, words, char in _misread(located, index, group, arguments_of(call))
+        ]
+    yield from cast(list[Violation], located.memo["misread"])
 
 
-def _judge(located: Located, index: int, group: int, given: Json) -> Violation | None:
+def _misread(located: Located, index: int, group: int, given: Json) -> Iterator[tuple[Damage, str, int]]:
     found = read_call(located, index, group)
     if found is None:
-        return None  # There are no arguments, or `calls_kept` reports the loss.
+        return  # There are no arguments, or `calls_kept` reports their loss.
     reading, start, end = found
-
-    def violation(damage: str, message: str) -> Violation:
-        return Violation("argument", damage, message, at=index, twin_char=start)
-
-    for spelling, message in _SPELLINGS.items():
-        if spelling in reading.spellings:
-            return violation(Damage(spelling), message)
-    if reading.syntax == "json" and not call_is_json(located, index, group):
-        return violation(Damage.MALFORMED, "The call begins as a JSON object, but is not valid JSON.")
-    declared = located.contract.tools.syntax
-    plain = all(value and isinstance(value, str) for value in given.values())
+    text, declared = located.text[start:end], located.contract.tools.syntax
+    yield from ((damage, words, start) for damage, words in _SPELLINGS.items() if damage in reading.spellings)
+    if not reading.spellings and reading.syntax == "json" and not call_is_json(located, index, group):
+        yield Damage.MALFORMED, "The call begins as a JSON object, but is not valid JSON.", start
+    glued = _GLUED.search(text)
+    if overrun := reading.overrun or (glued and glued[0]):
+        yield Damage.OVERRUN, f"A value does not end at its delimiter: {_unmarked(overrun)!r}.", start
+    if glued or reading.overrun or reading.spellings - {Damage.PYTHON_REPR}:
+        return  # What was read is not what a parser would read.
+    shown = {key: given[key] for key in reading.keys}
+    plain = all(value and isinstance(value, str) for value in shown.values())
     if reading.syntax == "unknown" and (declared == "unknown" or not plain):
-        text = located.text[start:end]
-        for value in _scalars(given):
-            if not re.search(
-                rf"(?<![\d.])({re.escape(json.dumps(value))}|{re.escape(str(value))})(?!\d)", text
-            ):
-                return violation(Damage.ALTERED, f"The value {json.dumps(value)} is not in the prompt.")
+        for value in _scalars(shown):
+            either = f"{re.escape(json.dumps(value))}|{re.escape(str(value))}"
+            if not re.search(rf"(?<![\d.])({either})(?!\w)", text):
+                yield Damage.ALTERED, f"The value {json.dumps(value)} is not in the prompt.", start
     elif declared not in ("unknown", reading.syntax):
-        return violation(Damage.SYNTAX, f"The arguments are written as {reading.syntax}, not as {declared}.")
-    elif difference := _difference(given, reading.value):
-        sent, back = (re.sub(r"zq\d+xz", "…", json.dumps(value)) for value in difference)
-        damage = Damage.ALTERED if type(difference[0]) is type(difference[1]) else Damage.RETYPED
-        return violation(damage, f"The value {sent} reads back as {back}.")
-    return None
+        yield Damage.SYNTAX, f"The arguments are written as {reading.syntax}, not as {declared}.", start
+    else:
+        read = reading.value if shown == given else {key: reading.value.get(key) for key in shown}
+        for sent, back in _differences(shown, read):
+            damage = Damage.ALTERED if type(sent) is type(back) else Damage.RETYPED
+            yield damage, _unmarked(f"The value {json.dumps(sent)} reads back as {json.dumps(back)}."), start
+
+
+def _unmarked(text: str) -> str:
+    return MARKER.sub("…", text)
 
 
 def _scalars(value: Json) -> Iterator[Json]:
@@ -132,10 +140,11 @@ def _scalars(value: Json) -> Iterator[Json]:
         yield value
 
 
-def _difference(sent: Json, back: Json) -> tuple[Json, Json] | None:
-    """The innermost pair of values that differ, in value or in type."""
+def _differences(sent: Json, back: Json) -> Iterator[tuple[Json, Json]]:
+    """The innermost pairs of values that differ, in value or in type."""
     if isinstance(sent, dict) and isinstance(back, dict) and sent.keys() == back.keys():
-        return next(filter(None, (_difference(sent[key], back[key]) for key in sent)), None)
-    if isinstance(sent, list) and isinstance(back, list) and len(sent) == len(back):
-        return next(filter(None, map(_difference, sent, back)), None)
-    return None if type(sent) is type(back) and sent == back else (sent, back)
+        yield from (pair for key in sent for pair in _differences(sent[key], back[key]))
+    elif isinstance(sent, list) and isinstance(back, list) and len(sent) == len(back):
+        yield from (pair for items in zip(sent, back, strict=True) for pair in _differences(*items))
+    elif type(sent) is not type(back) or sent != back:
+        yield sent, back

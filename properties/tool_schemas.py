@@ -18,6 +18,11 @@ from chatfuzz.rendering.schemas import read_schema
 
 _SCALAR_TYPE = re.compile(r'"(string|integer|number|boolean)"')
 _PYTHON_TYPES = re.compile(r"\['(string|integer|number|boolean|null)'", re.IGNORECASE)
+_KEY = r"(?:type|name|description|properties|title|text|zq\d+xz)"
+_NOT_JSON = {
+    Damage.PYTHON_REPR: re.compile(rf"(?:\{{|, )'{_KEY}': ['{{\[]|(?<!\w)\['zq\d+xz'[,\]]"),
+    Damage.ESCAPED_TWICE: re.compile(rf'\\"{_KEY}\\": ?[\\{{\[]|"\\"zq\d+xz\\""|"\[\\"zq'),
+}
 _WORDS = {
     "tool_description": "description of a tool",
     "parameter": "parameter",
@@ -84,8 +89,11 @@ def schemas_read_back(rendering: Rendering, contract: Contract) -> Iterator[Viol
     _need_tools(rendering)
     require(contract.tools.schemas == "json", "schemas are not written as JSON")
     located = rendering.frame
-    need(not _lost(rendering), "a part of the schema is lost")
+    incomplete = {field.group for field in _lost(rendering)}
+    need(len(incomplete) < len(located.case.tools or ()), "a part of each schema is lost")
     for group, tool in enumerate(located.case.tools or ()):
+        if group in incomplete:
+            continue
         given = function_of(tool).get("parameters")
         found = read_schema(located, group)
         if given and given.get("properties") and (found is None or found.get("parameters") != given):
@@ -128,17 +136,19 @@ def _other_type(match: re.Match[str]) -> str:
     return '"string"' if match[0] == '"boolean"' else '"boolean"'
 
 
-@invariant(severity="warning", once=True)
-def no_tool_prompt_without_tools(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
-    """A model that is told of tools when there are none makes up calls."""
-    require(contract.tools.supported, "the family has no tool support")
-    need(rendering.case.tools is None, "the case has tools")
-    with_tool = rendering.variant(rendering.case.replace(tools=[build.plain_tool()])).located
-    place = next((n for n, anchor in enumerate(with_tool.anchors) if anchor.kind in SCHEMA_KINDS), None)
-    need(place is not None, "no schema is shown")
-    lead = with_tool.glue[place or 0].split("{")[0].strip()[-60:]
-    if re.search("tool|function", lead, re.IGNORECASE) and lead in rendering.located.text:
-        yield Violation("tool", Damage.UNASKED, f"Without tools, the prompt still introduces them: {lead!r}.")
+@invariant()
+def schemas_are_encoded_once(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The model is shown Python's quotes, or a backslash before each, and writes its calls that way."""
+    need(rendering.case.tools or rendering.case.documents, "the case has no tools or documents")
+    located = rendering.frame
+    for anchor in located.by_message.get(-1, ())[:1]:
+        # What precedes the first field may be an example of the template's own.
+        start, end = max(anchor.start - 20, 0), located.by_message[-1][-1].end + 80
+        following = (a.start for a in located.anchors if a.message >= 0 and a.start > anchor.start)
+        for damage, pattern in _NOT_JSON.items():
+            if match := pattern.search(located.text, start, min(end, next(following, end))):
+                field = "schema" if anchor.kind in SCHEMA_KINDS else "document"
+                yield Violation(field, damage, f"The {field} {damage.message}.", twin_char=match.start())
 
 
 @invariant(once=True)

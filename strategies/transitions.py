@@ -152,3 +152,12 @@ def _reasoning(write: Write, contract: Contract) -> Iterator[Case]:
     if reasoning.inline:
         for outline in ("user assistant", "user assistant user"):
             yield with_content(write(outline), 1, inline_reasoning(contract, "T1", "A1"))
+            between = f"{_block(contract, 'T1')}A1{_block(contract, 'T2')}A2"
+            yield from (with_content(write(outline), 1, lead + between) for lead in ("", "A3"))
+        for space in ("", "\n"):
+            text = f"{_block(contract, f'{space}T1{space}')}{space}A1"
+            yield with_content(write("user assistant", "prefill"), 1, text)
+
+
+def _block(contract: Contract, thought: str) -> str:
+    return contract.reasoning.open + thought + contract.reasoning.close

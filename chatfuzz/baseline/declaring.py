@@ -16,8 +16,8 @@ from chatfuzz.properties.equal_shapes import equal_shapes_render_alike
 from chatfuzz.properties.reasoning import reasoning_kept_as_declared
 from chatfuzz.properties.rendering import refusals_enforced, template_renders
 from chatfuzz.reduce.reducer import reduce
-from chatfuzz.rendering.alignment import trimmed_edges
 from chatfuzz.rendering.rendering import NotApplicable
+from chatfuzz.rendering.spellings import trimmed_edges
 from chatfuzz.rendering.subject import Subject
 
 _SAMPLE = 900

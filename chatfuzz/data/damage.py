@@ -46,6 +46,7 @@ class Damage(StrEnum):
     PYTHON_REPR = "python_repr", "is written as a Python repr", Trait.CAUSE
     RETYPED = "retyped", "reads back as another type", Trait.CAUSE
     MALFORMED = "malformed", "begins as JSON, but is not valid JSON", Trait.CAUSE
+    OVERRUN = "overrun", "does not end at its delimiter", Trait.LOSS | Trait.CAUSE
     NULL_PRINTED = "null_printed", "is printed as the word None or null"
     DIFFERS = "differs", "gives another prompt"
     REFRAMED = "reframed", "changes what the template writes around it"
@@ -69,6 +70,7 @@ class Damage(StrEnum):
     START_UNEXPECTED = "start_unexpected", "is opened where the contract declares no header", Trait.MARKERS
     START_UNASKED = "start_unasked", "is opened although the flag is off", Trait.MARKERS
     START_EXTRA = "start_extra", "is opened for no message", Trait.MARKERS
+    ENDLESS = "endless", "ends in nothing that stops generation"
     START_CUT = "start_cut", "loses its header when a long prompt is truncated"
     NOT_LAST = "not_last", "is to be continued, but does not end the prompt"
     CLOSED = "closed", "is to be continued, but is closed"

@@ -12,7 +12,13 @@ from chatfuzz.data.situations import Situation
 from chatfuzz.properties.base import Property, Violation
 
 _LARGE = ("long_text", "long_history", "many_tools", "many_calls")
-_UNEVEN = ("consecutive_user", "consecutive_assistant", "assistant_first", "late_system")
+_UNEVEN = (
+    "consecutive_user",
+    "consecutive_assistant",
+    "assistant_first",
+    "late_system",
+    "answer_after_assistant",
+)
 _RARE = ("system_only", "unanswered_call")
 _TEMPLATES_OWN = ("option", "extra_key")
 

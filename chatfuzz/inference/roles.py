@@ -7,6 +7,7 @@ from chatfuzz.data.fields import kind_of
 from chatfuzz.data.situations import Situation
 from chatfuzz.inference.prober import Prober, after, before, find
 from chatfuzz.rendering.turns import closers_of, turns_of
+from chatfuzz.rendering.twin import contains_any
 
 PROBES: dict[Situation, tuple[str, int]] = {
     "system": ("system user", 0),
@@ -32,7 +33,9 @@ def infer_roles(prober: Prober) -> None:
     prober.learn("roles", **rules)
     header = prober.contract.turns.assistant.open.strip() if prober.contract.turns.assistant else ""
     again = after(prober.see("user assistant", "answer"), "assistant")
-    if again is not None and header not in again and header in (after(prober.see("user"), "user") or ""):
+    # With no new header, the model can only answer if the last turn is left open.
+    stays_open = again is not None and not contains_any(again, closers_of(prober.contract.turns.assistant))
+    if stays_open and header not in (again or "") and header in (after(prober.see("user"), "user") or ""):
         prober.learn("generation", starts_after_assistant=0)
 
 

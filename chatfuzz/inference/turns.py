@@ -24,7 +24,7 @@ class _Gaps:
     """The template's own text at each place of a plain conversation."""
 
     opening: str
-    """The marker that the first turn begins with."""
+    """The marker that the first turn begins with, after any that only begins the text."""
     start: str
     """Before the first question."""
     asked: str
@@ -62,18 +62,23 @@ def infer_turns(prober: Prober) -> None:
     others = markers(gaps.answer_end)[-1:] if answer_close.strip() not in gaps.answer_end else []
     assistant = Turn(open=_opener(header, gaps.answered), close=answer_close, other_closes=others)
     prober.learn("turns", user=user, assistant=assistant)
-    _instructions(prober, user, answer_close)
+    _instructions(prober, user, gaps.answered)
     _common_closer(prober)
 
 
 def _common_closer(prober: Prober) -> None:
-    """Turns that open with one marker close with one. Two that have it show that a third lacks it."""
-    turns = {role: turn for role, turn in turns_of(prober.contract).items() if role != "developer"}
+    """Turns that open with one marker close with one, apart from an EOS. A role that lacks it has a fault."""
+    turns = turns_of(prober.contract)
     starts = {"".join(markers(turn.open)[:1]) for turn in turns.values()}
-    closers = [turn.close.strip() for turn in turns.values() if turn.close]
-    if len(turns) == 3 and len(starts) == 1 and all(starts) and closers[1:] == closers[:1] != []:
-        closed = {role: turn.model_copy(update={"close": closers[0]}) for role, turn in turns.items()}
-        prober.learn("turns", **closed)
+    closers = {turn.close.strip() for turn in turns.values() if turn.close}
+    if len(closers) > 1:
+        closers.discard(prober.subject.bundle.special_tokens.get("eos_token", ""))
+    only_answers = [role for role, turn in turns.items() if turn.close] == ["assistant"]
+    if len(turns) > 2 and len(starts) == len(closers) == 1 and all(starts) and not only_answers:
+        closed = {"close": closers.pop()}
+        prober.learn(
+            "turns", **{role: t.model_copy(update=closed) for role, t in turns.items() if not t.close}
+        )
 
 
 def _gaps(prober: Prober) -> _Gaps | None:
@@ -85,8 +90,11 @@ def _gaps(prober: Prober) -> _Gaps | None:
     if history is None or start is None or asked is None or answered is None:
         return None
     bos = prober.subject.bundle.special_tokens.get("bos_token") or ""
+    leading = [marker for marker in markers(history.text)[:2] if marker != bos or bos in answered]
+    if not history.text.lstrip().startswith("".join(markers(history.text)[:2])):
+        leading = leading[:1]
     return _Gaps(
-        next((marker for marker in markers(history.text) if marker != bos or bos in answered), ""),
+        next((marker for marker in leading if marker in answered), "".join(leading[:1])),
         start,
         asked,
         answered,
@@ -101,7 +109,9 @@ def _trailing_eos(prober: Prober, gaps: _Gaps) -> None:
     """An EOS that only the flag's being off brings belongs to the transcript, and not to its last turn."""
     eos = prober.subject.bundle.special_tokens.get("eos_token")
     if eos and gaps.user_end.rstrip().endswith(eos) and gaps.user_end.count(eos) > gaps.asking.count(eos):
-        prober.learn("tokens", eos_ends_transcript=gaps.answer_end.rstrip().endswith(eos))
+        ending = gaps.answer_end.rstrip()
+        twice = ending.removesuffix(eos).rstrip().endswith(eos)  # That is a fault, and no format.
+        prober.learn("tokens", eos_ends_transcript=ending.endswith(eos) and not twice)
         gaps.user_end = gaps.user_end.rstrip().removesuffix(eos)
         if gaps.answer_end.count(eos) > gaps.answered.count(eos):
             gaps.answer_end = gaps.answer_end.rstrip().removesuffix(eos)
@@ -114,6 +124,8 @@ def _has_word(text: str) -> bool:
 def _cut(gap: str, closer: str) -> tuple[str, str]:
     """The closer with the white space that follows it, and the rest of the gap."""
     rest = gap.partition(closer)[2] if closer else gap
+    while closer and rest.lstrip().startswith(closer):  # A closer that is doubled is no part of the opener.
+        rest = rest.partition(closer)[2]
     return closer and closer + rest[: len(rest) - len(rest.lstrip())], rest.lstrip()
 
 
@@ -164,7 +176,7 @@ def _after_user(prober: Prober, gaps: _Gaps, terminator: str, user_open: str) ->
     return close, header if _has_word(header) else ""
 
 
-def _instructions(prober: Prober, user: Turn, answer_close: str) -> None:
+def _instructions(prober: Prober, user: Turn, answered: str) -> None:
     """The system and developer turns. A closer that all other turns have is theirs too, written or not."""
     located = prober.see("system user")
     plain = before(prober.see("user"), "user") or ""
@@ -175,7 +187,7 @@ def _instructions(prober: Prober, user: Turn, answer_close: str) -> None:
 
     def turn(marker: str, like_user: bool) -> Turn:
         closer = user.close.strip()
-        if closer and (closer in (between or "") or (like_user and closer == answer_close.strip())):
+        if closer and (closer in (between or "") or (like_user and closer in answered)):
             return Turn(open=marker, close=user.close)
         own = markers(between or "")
         paired = [close for close in own if any(is_pair(other, close) for other in markers(marker))]

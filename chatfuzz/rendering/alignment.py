@@ -6,47 +6,25 @@ damage is named after the change that explains it. Where the template's own text
 
 from __future__ import annotations
 
-import html
-import json
-import re
-import unicodedata
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from typing import NamedTuple, cast
 
-from markupsafe import escape
-
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.data.fields import CALL_KINDS, MESSAGE_KINDS, Field
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.fields import Field
 from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.located import Anchor, Located
+from chatfuzz.rendering.spellings import Spelling, change_in, in_json, laid_out, spellings_of
 
-_JSON_BEFORE = re.compile(r'(?:"\s*:\s*|[\[{]\s*|",\s*)"\Z')
-_JSON_VALUE = re.compile(r'"\s*:\s*"\Z')
-_FILLER = re.compile(r"[\s/#*]|\\n")
-_SPOKEN = MESSAGE_KINDS | {"reasoning"}
-
-
-def _in_json(text: str, ensure_ascii: bool = False) -> str:
-    return json.dumps(text, ensure_ascii=ensure_ascii)[1:-1]
+_GUESSES = (Damage.ALTERED, Damage.LOST, Damage.TRUNCATED)
+_SEARCHED = 200
+"""How many fields are searched for, once the two prompts can no longer be followed side by side."""
 
 
-_ENCODINGS: dict[str, Callable[[str], list[str]]] = {
-    "lost": lambda text: [""],
-    "unescaped": lambda text: [text],
-    "escaped": lambda text: [_in_json(text)],
-    "ascii_escaped": lambda text: [_in_json(text, True), _in_json(_in_json(text, True))],
-    "escaped_twice": lambda text: [_in_json(_in_json(text))],
-    "python_repr": lambda text: [repr(text)[1:-1]],
-    "html_escaped": lambda text: [escape(text), escape(_in_json(text)), html.escape(text, quote=False)],
-}
-"""What templates do to text, each under the name that it has where it is not called for."""
-
-
-class Damage(NamedTuple):
+class Damaged(NamedTuple):
     field: Field
-    kind: str
+    kind: Damage
     char: int
     """Where it begins in the real prompt."""
     shown: str
@@ -65,12 +43,10 @@ class Reframing(NamedTuple):
 
 @dataclass
 class Alignment:
-    damage: list[Damage] = field(default_factory=list)
+    damage: list[Damaged] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
     """Where each anchor's text begins in the real prompt, as far as the two prompts could be followed."""
     reframing: Reframing | None = None
-    edges: list[tuple[int, str, str]] = field(default_factory=list)
-    """For anchors whose text has white space at an edge: what is left of it at the start and at the end."""
 
 
 def align(text: str, located: Located, fields: list[Field], contract: Contract) -> Alignment:
@@ -87,31 +63,22 @@ def align(text: str, located: Located, fields: list[Field], contract: Contract) 
         if plain and _stands(text, position, value + after, last):  # Nearly every field, so it comes first.
             position += len(value) + len(after)
             continue
-        spellings = _spellings(source, quote, located.glue[index], after, contract)
-        wanted = (first := next(spellings))[0]
-        found = next(
-            (s for s in chain([first], spellings) if _stands(text, position, s[0] + after, last)), None
-        )
+        spellings = spellings_of(source, quote, located.glue[index], after, contract)
+        first = next(spellings)
+        wanted, options = first.shown, chain([first], spellings)
+        found = next((each for each in options if _stands(text, position, each.shown + after, last)), None)
         if found is None:
-            end = _laid_out(source, text, position, after) or _resume(text, position, wanted, after, last)
-            whole = text.startswith(wanted, position) or (
-                source.message >= 0 and wanted in text[position:end]
-            )
+            end = laid_out(source, text, position, after) or _resume(text, position, wanted, after, last)
+            shown = text[position:end]
+            whole = text.startswith(wanted, position) or (source.message >= 0 and wanted in shown)
             if end < 0 or (whole and source.kind != "call_id"):
                 agreed = shared_length(text[position : position + len(wanted + after)], wanted + after)
                 return _reframed(result, text, located, fields, position + agreed)
-            found = (
-                text[position:end],
-                text[position:end],
-                _change(source, text[position:end], wanted, contract),
-            )
+            found = Spelling(shown, shown, change_in(source, shown, wanted, contract))
         shown, kept, damage = found
         if damage and not _derived(located, anchor):
-            result.damage.append(
-                Damage(source, damage, position, kept if damage == "trimmed" else shown, wanted)
-            )
-        elif value != value.strip():
-            result.edges.append((index, kept[: len(kept) - len(kept.lstrip())], kept[len(kept.rstrip()) :]))
+            seen = kept if damage == Damage.TRIMMED else shown
+            result.damage.append(Damaged(source, damage, position, seen, wanted))
         position += len(shown) + len(after)
     return result
 
@@ -151,112 +118,42 @@ def _resume(text: str, position: int, wanted: str, glue: str, last: bool) -> int
     return text.find(glue, position) if glue else -1
 
 
-def _called_for(source: Field, quote: str, before: str, contract: Contract) -> tuple[str, ...]:
-    """The encodings that are sound at this place, the expected one first."""
-    raw, in_json, in_python = "unescaped", "escaped", "python_repr"
-    if source.kind in _SPOKEN:
-        declared = source.kind in contract.content.json_quoted
-        # Where a whole list of parts is printed, that is one fault, whatever the text holds.
-        if quote == "'" and (declared or before.endswith("'text': '")):
-            return (in_python,)
-        if declared or (quote == '"' and _JSON_VALUE.search(before[-40:])):
-            return (in_json,) if quote else (in_json, raw)
-        return (raw,)
-    if quote == '\\"':
-        return ("escaped_twice",)
-    if source.kind not in CALL_KINDS:
-        return (in_json,) if quote == '"' and _JSON_BEFORE.search(before[-40:]) else (raw, in_json, in_python)
-    if quote:
-        return (in_json,) if quote == '"' else (in_python, in_json)
-    element = source.kind == "argument" and not source.depth and contract.tools.syntax == "xml"
-    return (raw,) if element else (raw, in_json)
-
-
-def _spellings(
-    source: Field, quote: str, before: str, after: str, contract: Contract
-) -> Iterator[tuple[str, str, str]]:
-    """Ways in which a field may be shown, the sound ones first: the text, what it keeps, and the damage."""
-    value, edge = source.text, "'" if quote == "'" else ""
-    starts = (value, value.lstrip("\n"), value.lstrip())
-    cuts = dict.fromkeys(cut for start in starts for cut in (start, start.rstrip("\n"), start.rstrip()))
-    versions = sorted(((cut, _trimming(source, cut, contract)) for cut in cuts), key=lambda v: bool(v[1]))
-    for name in _called_for(source, quote, before, contract):
-        for kept, damage in versions:
-            in_python = edge and name == "python_repr"
-            yield repr(kept) if in_python else edge + _ENCODINGS[name](kept)[0] + edge, kept, damage
-    if source.kind == "argument" and not quote:
-        yield f"<![CDATA[{value}]]>", value, ""
-    if source.kind.endswith("description") and value.endswith(".") and after.startswith("."):
-        yield value[:-1], value, ""  # The template adds a full stop only where there is none.
-    for kept, _ in versions:
-        for name, encode in _ENCODINGS.items():
-            yield from ((f"{edge}{shown}{edge}", kept, name) for shown in encode(kept))
-
-
-def trimmed_edges(value: str, kept: str) -> list[str]:
-    strips = (("start", str.lstrip), ("end", str.rstrip))
-    return [edge for edge, strip in strips if len(kept) - len(strip(kept)) < len(value) - len(strip(value))]
-
-
-def _trimming(source: Field, kept: str, contract: Contract) -> str:
-    """The damage, if any, in keeping this much of a text's white space."""
-    if source.kind.endswith("description"):
-        return "laid_out" if contract.tools.exact_descriptions and kept != source.text else ""
-    allowed = contract.content.trim.get(source.kind)  # type: ignore[call-overload]
-    undeclared = any(allowed not in ("both", edge) for edge in trimmed_edges(source.text, kept))
-    return "trimmed" if undeclared and source.kind in _SPOKEN | {"argument"} else ""
-
-
-def _change(source: Field, shown: str, wanted: str, contract: Contract) -> str:
-    """Names damage that no encoding explains."""
-    if source.kind == "call_id":
-        return ""  # Templates cut ids to their own length, or number them afresh.
-    if shown.strip() == source.text.strip() or _laid_out(source, f"{shown}\0", 0, "\0") == len(shown):
-        return _trimming(source, shown, contract)
-    if not shown.strip():
-        return "lost"
-    if html.unescape(shown) in (wanted, source.text) or re.search(r"\\u00(3c|3e|26|27)", shown):
-        return "html_escaped"
-    if wanted.startswith(shown) or wanted.endswith(shown):
-        return "truncated"
-    normalised = any(unicodedata.normalize(form, wanted) == shown for form in ("NFC", "NFD", "NFKC"))
-    return "normalised" if normalised else "altered"
-
-
-def _laid_out(source: Field, text: str, position: int, glue: str) -> int | None:
-    """Where a description ends, if it is indented, reflowed, or has a comment sign before each line."""
-    if not source.kind.endswith("description"):
-        return None
-    for number, word in enumerate([*source.text.split(), glue]):
-        # Words stay apart, but the first needs nothing before it, and nor does the template's own text.
-        apart = number == 0 or word is glue
-        while not (apart and text.startswith(word, position)):
-            if not (filler := _FILLER.match(text, position)):
-                return None
-            position, apart = filler.end(), True
-        position += len(word)
-    return position - len(glue)
-
-
 def _reframed(result: Alignment, text: str, located: Located, fields: list[Field], char: int) -> Alignment:
     """From here on, fields can only be searched for. What looked like damage before may be this as well."""
-    guesses = [damage for damage in result.damage if damage.kind in ("altered", "lost", "truncated")]
-    result.damage = [damage for damage in result.damage if damage not in guesses]
-    char = guesses[0].char if guesses else char
+    char = next((damage.char for damage in result.damage if damage.kind in _GUESSES), char)
+    result.damage = [damage for damage in result.damage if damage.kind not in _GUESSES]
     sources = [fields[anchor.number] for anchor in located.anchors]
     shown = [
-        next((s for s in (core, _in_json(core), repr(core)[1:-1]) if s in text), "")
+        next((s for s in (core, in_json(core), repr(core)[1:-1]) if s in text), "")
         for core in (source.text.strip() for source in sources)
     ]
+    for index in range(len(result.starts), len(sources))[:_SEARCHED]:
+        if damage := _search(text, located, index, sources[index], char):
+            result.damage.append(damage)
+            shown[index] = damage.shown
     expected = "".join(chain.from_iterable(zip(located.glue, [*shown, ""], strict=True)))
     if all(shown) and "".join(expected.split()) == "".join(text.split()):
         return result
-    result.reframing = Reframing(char)
-    for source, found in list(zip(sources, shown, strict=True))[:200]:
-        if source.kind != "call_id" and source.text.strip() and len(found) != 1:
-            surplus = text.count(found) - expected.count(found) if found else -1
-            if surplus:
-                result.reframing = Reframing(char, source, surplus)
-                if surplus < 0:
-                    break
+    surpluses = [
+        Reframing(char, source, text.count(found) - expected.count(found) if found else -1)
+        for source, found in zip(sources[:_SEARCHED], shown, strict=False)
+        if source.kind != "call_id" and source.text.strip() and len(found) != 1
+    ]
+    lost, extra = [r for r in surpluses if r.surplus < 0], [r for r in surpluses if r.surplus > 0]
+    result.reframing = (lost or extra[-1:] or [Reframing(char)])[0]
     return result
+
+
+def _search(text: str, located: Located, index: int, source: Field, start: int) -> Damaged | None:
+    """A wrong encoding of a field, found by the template's own text on both sides of it."""
+    glue, quotes = _frame(located)
+    before, after = glue[index][-8:], glue[index + 1][:8]
+    if source.text.isalnum() and source.text.isascii():
+        return None
+    spellings = list(spellings_of(source, quotes[index], located.glue[index], after, located.contract))
+    for shown, kept, damage in spellings if before and after else ():
+        if shown.strip("'") and (place := text.find(before + shown + after, max(0, start - 8))) >= 0:
+            if damage is None or kept != source.text:
+                return None
+            return Damaged(source, damage, place + len(before), shown, spellings[0].shown)
+    return None

@@ -12,13 +12,17 @@ from dataclasses import dataclass, field
 
 from chatfuzz.contracts.schema import Syntax
 from chatfuzz.data.case import Json, arguments_of, calls_of
-from chatfuzz.rendering.located import Located
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.fields import CALL_KINDS
+from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.twin import MARKER, marker
 
 _KEY = r"zq\d{5,}xz"
 _QUOTE = r"""<[^<>\s]*>|\\?["'`]"""
 _STRING = re.compile(rf"\s*(?P<quote>{_QUOTE})(?P<text>[^\s<>\"'`\\]*)(?P=quote)|\s*(?P<bare>{_KEY})")
-_SCALAR = re.compile(r"\s*(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null|True|False|None)(?![\w.])")
+_SCALAR = re.compile(r"\s*(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null|True|False|None)")
+_DELIMITER = re.compile(r"[\s,;|<)\]}]|\[/?[A-Z]|\\n|\Z")
+_ENCODED = re.compile(r'\s*("[\[{](?:[^"\\]|\\.)*"|"\\"(?:[^"\\]|\\.)*")')
 _PUNCTUATION = re.compile(r"\s*([\[\]{},:=])")
 _OPENING = re.compile(r'\{\s*"\w+"\s*:\s*"\Z')
 _CONSTANTS = {"True": True, "False": False, "None": None}
@@ -34,8 +38,12 @@ class Reading:
     syntax: Syntax
     value: Json = None
     """The arguments as read, or None where the syntax is unknown."""
-    spellings: set[str] = field(default_factory=set)
+    spellings: set[Damage] = field(default_factory=set)
     """`python_repr`, `escaped_twice` or `malformed`, where the text is so."""
+    keys: tuple[str, ...] = ()
+    """The arguments that are shown whole, and so could be read."""
+    overrun: str = ""
+    """A value, with what follows it where its delimiter should."""
 
 
 def read_arguments(text: str, keys: dict[str, int]) -> Reading:
@@ -61,12 +69,12 @@ def _object(text: str, start: int, quote: str) -> Reading:
             return Reading("json", json.JSONDecoder().raw_decode(text, start)[0])
         except ValueError:
             pass
-    reading = Reading("json", spellings={"escaped_twice"} if quote.startswith("\\") else set())
+    reading = Reading("json", spellings={Damage.ESCAPED_TWICE} if quote.startswith("\\") else set())
     try:
         reading.value = _Values(text, start, reading.spellings).value()
     except Unreadable:
-        reading.spellings.add("malformed")
-    reading.spellings = reading.spellings or {"malformed"}
+        reading.spellings.add(Damage.MALFORMED)
+    reading.spellings = reading.spellings or {Damage.MALFORMED}
     return reading
 
 
@@ -76,11 +84,14 @@ def _pairs(syntax: Syntax, text: str, keys: dict[str, int]) -> Reading:
         values = _Values(text, start + len(key), reading.spellings)
         try:
             values.punctuation("=:")
+            begin = values.position
             reading.value[key] = values.value()
         except Unreadable:
             return Reading("unknown")
+        if not _DELIMITER.match(text, values.position):
+            reading.overrun = text[begin : values.position + 1].strip()
     if syntax == "python":
-        reading.spellings.discard("python_repr")
+        reading.spellings.discard(Damage.PYTHON_REPR)
     return reading
 
 
@@ -101,13 +112,15 @@ def _xml(text: str, keys: dict[str, int]) -> Reading:
             reading.value[key] = values.value() if content else ""
         except Unreadable:
             return Reading("unknown")
+        if values.position < len(content):
+            reading.overrun = content
     return reading
 
 
 class _Values:
     """A reader for JSON and its relatives: Python literals, bare keys, and a tag for a quotation mark."""
 
-    def __init__(self, text: str, position: int, spellings: set[str]) -> None:
+    def __init__(self, text: str, position: int, spellings: set[Damage]) -> None:
         self.text = text
         self.position = position
         self.spellings = spellings
@@ -129,13 +142,16 @@ class _Values:
         return bool(match and match[1] == closer and self.take(_PUNCTUATION))
 
     def value(self) -> Json:
+        if match := self.take(_ENCODED):  # No string of a twin begins with a bracket or a quote.
+            self.spellings.add(Damage.ESCAPED_TWICE)
+            return match[1]
         if match := self.take(_STRING):
             if match["quote"] == "'":
-                self.spellings.add("python_repr")
+                self.spellings.add(Damage.PYTHON_REPR)
             return match["bare"] or match["text"]
         if match := self.take(_SCALAR):
             if match[1] in _CONSTANTS:
-                self.spellings.add("python_repr")
+                self.spellings.add(Damage.PYTHON_REPR)
                 return _CONSTANTS[match[1]]
             try:
                 return json.loads(match[1])
@@ -158,18 +174,24 @@ class _Values:
 
 
 def read_call(located: Located, index: int, group: int) -> tuple[Reading, int, int] | None:
-    """One call's arguments and the stretch of the prompt that holds them, if all its fields are shown."""
+    """Those of a call's arguments that are shown whole and once, and the stretch of the prompt with them."""
     given = arguments_of(calls_of(located.case.messages[index])[group])
-    if not isinstance(given, dict) or not given or not all(map(MARKER.fullmatch, given)):
+    if not isinstance(given, dict) or not all(map(MARKER.fullmatch, given)):
         return None
-    anchors = [located.shown.get(int(number), []) for number in MARKER.findall(json.dumps(given))]
-    if any(len(shown) != 1 for shown in anchors):
+    keys, starts = [], {}
+    for key, value in given.items():
+        anchors = [located.shown.get(int(number), []) for number in MARKER.findall(json.dumps({key: value}))]
+        if all(len(shown) == 1 for shown in anchors):
+            keys.append(key)
+            starts.update({marker(shown[0].number): shown[0].start for shown in anchors})
+    if not keys:
         return None
-    starts = {marker(shown[0].number): shown[0].start for shown in anchors}
     last = max(starts.values())
     following = bisect_right(located.anchors, last, key=lambda anchor: anchor.start)
     end = located.anchors[following].start if following < len(located.anchors) else len(located.text)
-    return read_arguments(located.text, {key: starts[key] for key in given}), min(starts.values()), end
+    reading = read_arguments(located.text, {key: starts[key] for key in keys})
+    reading.keys = tuple(keys)
+    return reading, min(starts.values()), end
 
 
 def call_is_json(located: Located, index: int, group: int) -> bool:
@@ -180,3 +202,11 @@ def call_is_json(located: Located, index: int, group: int) -> bool:
         return not opening or bool(json.JSONDecoder().raw_decode(located.text, opening.start()))
     except ValueError:
         return False
+
+
+def is_malformed(located: Located, anchor: Anchor) -> bool:
+    """Whether a field belongs to a call whose JSON is broken."""
+    found = anchor.kind in CALL_KINDS and read_call(located, anchor.message, anchor.group)
+    if not found or found[0].syntax != "json":
+        return False
+    return Damage.MALFORMED in found[0].spellings or not call_is_json(located, anchor.message, anchor.group)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import compress
+from typing import NamedTuple
+
 from chatfuzz.data.case import Case, Message
 from chatfuzz.loading.reference import Failure, Reference
 
@@ -28,19 +32,44 @@ def padded_batch(
     return list(zip(batch["input_ids"], batch["attention_mask"], strict=True))
 
 
-def trained_text(reference: Reference, case: Case, text: str) -> list[str] | Failure:
-    """The stretches that `{% generation %}` marks: by the mask itself where there is a tokenizer."""
-    tokenizer = reference.bundle.tokenizer
+class Mask(NamedTuple):
+    """Which characters of a prompt are trained on."""
+
+    text: str
+    marked: bytearray
+    """Those that `{% generation %}` blocks write."""
+    trained: bytearray
+    """Those of the masked tokens, which may reach a little further."""
+
+    def covered(self, start: int, end: int) -> str:
+        return "".join(self.text[n] for n in range(start, end) if self.marked[n] and self.trained[n])
+
+    def left_out(self, start: int, end: int) -> str:
+        """Tokenizers leave white space out of a token's offsets, so it does not count."""
+        return "".join(self.text[n] for n in range(start, end) if not self.trained[n]).strip()
+
+
+def mask_of(reference: Reference, case: Case, text: str) -> Mask | Failure:
+    """By the mask of the tokens themselves, where there is a tokenizer."""
+    spans = reference.generation_spans(case)
+    if isinstance(spans, Failure):
+        return spans
+    tokenizer, marked = reference.bundle.tokenizer, _flags(len(text), spans)
     if tokenizer is None or not tokenizer.is_fast:
-        spans = reference.generation_spans(case)
-        return spans if isinstance(spans, Failure) else [text[start:end] for start, end in spans]
-    encoding = reference.apply(case, return_dict=True, return_assistant_tokens_mask=True)
+        return Mask(text, marked, marked)
+    offsets = {"return_offsets_mapping": True}
+    encoding = reference.apply(
+        case, return_dict=True, return_assistant_tokens_mask=True, tokenizer_kwargs=offsets
+    )
     if isinstance(encoding, Failure):
         return encoding
-    runs: list[list[int]] = [[]]
-    for number, masked in zip(encoding["input_ids"], encoding["assistant_masks"], strict=True):
-        if masked:
-            runs[-1].append(number)
-        elif runs[-1]:
-            runs.append([])
-    return [reference.decode(run) for run in runs if run]
+    return Mask(
+        text, marked, _flags(len(text), compress(encoding["offset_mapping"], encoding["assistant_masks"]))
+    )
+
+
+def _flags(length: int, spans: Iterable[tuple[int, int]]) -> bytearray:
+    flags = bytearray(length)
+    for start, end in spans:
+        flags[start:end] = b"\1" * (end - start)
+    return flags

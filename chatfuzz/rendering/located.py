@@ -8,7 +8,10 @@ from typing import NamedTuple
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Case
 from chatfuzz.data.fields import CALL_KINDS
+from chatfuzz.data.situations import INSTRUCTIONS
 from chatfuzz.rendering.twin import MARKER, Twin
+
+_MOVABLE = (*INSTRUCTIONS, "call_name", "call_id")
 
 
 class Anchor(NamedTuple):
@@ -67,6 +70,17 @@ class Located:
                 if anchor.kind == "argument_key":
                     heads[anchor.message, anchor.group] = head
         return heads
+
+    def hides_message_at(self, char: int) -> bool:
+        """Whether a message that shows no text may stand here, with its markers beside its neighbours'."""
+        messages = self.case.messages
+        unseen = [index for index in range(len(messages)) if index not in self.by_message]
+        if not unseen or any(messages[index]["role"] in INSTRUCTIONS for index in unseen):
+            return bool(unseen)  # Instructions may be moved anywhere.
+        spoken = [a for a in self.anchors if a.message >= 0 and a.kind not in _MOVABLE]
+        earlier = max((a.message for a in spoken if a.start < char), default=-1)
+        later = min((a.message for a in spoken if a.start >= char), default=len(messages))
+        return any(min(earlier, later) < index < max(earlier, later) for index in unseen)
 
     def begins_call(self, anchor: Anchor) -> bool:
         return self.call_heads.get((anchor.message, anchor.group)) is anchor

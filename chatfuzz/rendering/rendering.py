@@ -98,6 +98,8 @@ class Rendering:
     @once
     def _converted(self) -> tuple[Rendering | None, dict[str, int | None]]:
         case, shapes = canonical(self.case, self.contract.usual)
+        if shapes and self.case.origin:
+            case = case.coming_from(self.case.origin)
         return (self.variant(case) if shapes else None), shapes
 
     @property

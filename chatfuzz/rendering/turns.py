@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.schema import Turn
+from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.data.situations import INSTRUCTIONS, ROLES, situations
 from chatfuzz.rendering.located import Anchor, Located
@@ -17,7 +18,7 @@ _SPEAKERS = {"result": "tool", "reasoning": "assistant", **{role: role for role 
 
 class Flaw(NamedTuple):
     role: str
-    damage: str
+    damage: Damage
     char: int
     message: int | None = None
     other: str = ""
@@ -106,7 +107,7 @@ class _Scan:
         waiting = last is not None and (last["role"] == "tool" or bool(last.get("tool_calls")))
         return waiting and self.contract.tools.results_inside_answer
 
-    def flaw(self, role: str, damage: str, char: int, message: int | None, other: str = "") -> None:
+    def flaw(self, role: str, damage: Damage, char: int, message: int | None, other: str = "") -> None:
         self.result.flaws.append(Flaw(role, damage, char, message, other))
 
     def closes(self, found: str) -> bool:
@@ -116,7 +117,7 @@ class _Scan:
         span = self.current
         if span and self.closers.get(span.role):
             own = [a.message for a in span.anchors if a.message >= 0]
-            self.flaw(span.role, "unclosed", char, own[-1] if own else None)
+            self.flaw(span.role, Damage.UNCLOSED, char, own[-1] if own else None)
 
     def begin(self, role: str, char: int, marked: bool) -> None:
         self.current = Span(role, char, marked)
@@ -126,8 +127,8 @@ class _Scan:
         span, text = self.current, self.located.text
         again = span is not None and span.marked and text[span.start : start].strip() == text[start:end]
         if again:
-            if not self.has_blank():  # Otherwise the first opener may be a blank message's.
-                self.flaw(role, "opened_twice", start, None)
+            if not self.located.hides_message_at(start):
+                self.flaw(role, Damage.OPENED_TWICE, start, None)
                 return
             if self.closers.get(role):
                 return
@@ -144,10 +145,6 @@ class _Scan:
         inside = self.contract.tools.results_inside_answer
         return inside and role == "assistant" and self.previous is not None and self.previous.kind == "result"
 
-    def has_blank(self) -> bool:
-        shown = self.located.by_message
-        return any(index not in shown for index in range(len(self.messages)))
-
     def close(self, found: str, start: int, end: int) -> None:
         if self.current and self.closes(found):
             self.current.closed = True
@@ -160,9 +157,9 @@ class _Scan:
         ):
             span = self.result.spans[-1]
             repeated = self.located.text[: self.closed_at].endswith(found)
-            if repeated and not self.has_blank() and not self.ends_transcript(end):
+            if repeated and not self.located.hides_message_at(start) and not self.ends_transcript(end):
                 self.flaw(
-                    span.role, "closed_twice", start, span.anchors[-1].message if span.anchors else None
+                    span.role, Damage.CLOSED_TWICE, start, span.anchors[-1].message if span.anchors else None
                 )
 
     def ends_transcript(self, end: int) -> bool:
@@ -187,7 +184,7 @@ class _Scan:
             self.instruction(role, anchor)
         elif turn is None:
             if role == "tool" and span and span.role == "assistant" and self.is_bare(span, anchor):
-                self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
+                self.flaw(role, Damage.WRONG_ROLE, anchor.start, anchor.message, span.role)
         elif not turn.open.strip() or self.headless(role, anchor):
             if span is None or span.role != role:
                 self.left_open(anchor.start)
@@ -223,10 +220,10 @@ class _Scan:
     def stray(self, role: str, anchor: Anchor) -> None:
         span = self.current
         if span is not None and span.marked and not _has_text(span):
-            self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
+            self.flaw(role, Damage.WRONG_ROLE, anchor.start, anchor.message, span.role)
             span.role = role
             return
-        self.flaw(role, "unopened", anchor.start, anchor.message)
+        self.flaw(role, Damage.UNOPENED, anchor.start, anchor.message)
         self.begin(role, anchor.start, False)
 
     def instruction(self, role: str, anchor: Anchor) -> None:
@@ -247,7 +244,7 @@ class _Scan:
         if "convert" in policies or unknown or (span and span.role in INSTRUCTIONS):
             return
         if span and span.role == "assistant" and span.marked and self.closers.get("assistant"):
-            self.flaw(role, "wrong_role", anchor.start, anchor.message, span.role)
+            self.flaw(role, Damage.WRONG_ROLE, anchor.start, anchor.message, span.role)
         elif own and marked and not policies & {"merge", "move"}:
             if span is None or span.role != self.openers[own.open.strip()]:
                 self.stray(role, anchor)

@@ -9,6 +9,7 @@ from chatfuzz.engine.run import run
 from chatfuzz.properties.catalogue import by_topic
 from tests.properties.faults import FAULTS
 from tests.properties.sound import FORMATS, PASSES
+from tests.properties.test_invariants import PAIRS
 from tests.variants import CHATML, bundle_of, errors, hunt, named, summary
 
 # These need an approved template or a second path, and have their pairs beside those.
@@ -62,7 +63,8 @@ def test_caught_with_no_contract(fault):
 
 @pytest.mark.parametrize("name", PROPERTIES)
 def test_every_property_has_a_fault_and_passes_something_sound(name):
-    assert any(fault.property == name for fault in FAULTS), "add a fault for it to faults.py"
+    faulty = {fault.property for fault in FAULTS} | {pair.kind.split()[0] for pair in PAIRS.values()}
+    assert name in faulty, "add a fault for it to faults.py"
     skip_unless_it_can_run(name)
     tally = sound_result(PASSES.get(name, CHATML), name == "is_chat_template").properties[name]
     assert (tally.checked > 0, tally.violated, tally.not_run) == (True, 0, None)
