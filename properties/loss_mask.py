@@ -99,6 +99,8 @@ def _before(rendering: Rendering, mask: Mask, index: int) -> Iterator[Violation]
     place = located.anchors.index(located.shown[last[0].number][-1])
     start, lead, prompt = located.anchors[place].end, located.glue[place + 1], asking.located.glue[-1]
     supplied = shared_start(prompt, lead)
+    if supplied != prompt and (opener := located.contract.reasoning.open):
+        supplied = supplied.partition(opener)[0]  # An answer that thinks is no answer to a closed block.
     if covered := mask.covered(start, start + len(supplied)):
         message = f"The mask covers {covered[:60]!r}, which the prompt for the answer supplies."
         yield Violation("mask", Damage.TOO_WIDE, message, twin_char=start)

@@ -810,7 +810,6 @@ contract_catches(
 contract_catches(
     "prefill_stays_open",
     ("inline opener stripped", "assistant rejected", answer_text("content | replace('<think>', '')")),
-    severity="warning",
 )
 catches(
     "reasoning_kept_as_declared",

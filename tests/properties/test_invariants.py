@@ -57,9 +57,6 @@ EOS_TOO = CHATML.file("tokenizer_config.json", {"eos_token": "<|endoftext|>"}).e
 )
 NO_HEADER = "{%- if add_generation_prompt and messages[-1].role != 'assistant' -%}"
 BLOCKS, MASK = "tool_blocks_open_and_close", "loss_mask_covers_answers mask"
-EXACT = CHATML.edit(
-    "content.startswith('<think>') and", "not loop.last and content.startswith('<think>') and"
-)
 OPENS_THOUGHT = (
     CHATML.edit(THOUGHT, r"thought + '\n</think>\n\n'")
     .edit(
@@ -147,13 +144,13 @@ PAIRS = {
     "prefill rewritten": Pair(
         "prefill_stays_open assistant rejected",
         answering("<think>\nT1\n</think>\nA1", mode="prefill"),
-        EXACT,
-        "not loop.last and ",
-        "",
+        CHATML,
+        "state.last_user else content",
+        "state.last_user else content.replace('</think>\\n', '</think>')",
     ),
     "text between two blocks": Pair(
         "messages_kept assistant lost",
-        answering("<think>T1</think>A1<think>T2</think>A2"),
+        answering("<think>T1</think>A1<think>T2</think>A2", "user assistant user"),
         CHATML,
         "answer.lstrip(",
         "answer.split('</think>')[-1].lstrip(",
