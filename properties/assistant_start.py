@@ -122,7 +122,9 @@ def transcript_stops(rendering: Rendering, contract: Contract) -> Iterator[Viola
         flaw.message == last and flaw.damage == Damage.UNCLOSED for flaw in structure_of(located).flaws
     ):
         # Where no turn has a closer, the next speaker's marker stops the model, and a trainer may append it.
-        severity: Severity = "error" if _questions_close(contract) and not calls_of(case.messages[last]) else "warning"
+        severity: Severity = (
+            "error" if _questions_close(contract) and not calls_of(case.messages[last]) else "warning"
+        )
         message = "The last answer is followed by no terminator and no EOS."
         yield Violation("assistant", Damage.ENDLESS, message, severity, at=last, twin_char=len(located.text))
 

@@ -12,7 +12,7 @@ from chatfuzz.properties.base import Property
 TOPICS = (
     *("rendering", "parity", "turns", "assistant_start", "special_tokens", "prefill", "roles", "content"),
     *("tool_calls", "tool_results", "tool_schemas", "wording", "reasoning", "purity", "equal_shapes"),
-    *("prefix", "injection", "vocabulary", "loaders", "batches", "loss_mask", "media", "layout"),
+    *("prefix", "leaks", "injection", "vocabulary", "loaders", "batches", "loss_mask", "media", "layout"),
     *("adapter", "engines", "parsers"),
 )
 

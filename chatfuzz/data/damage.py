@@ -46,6 +46,7 @@ class Damage(StrEnum):
     PYTHON_REPR = "python_repr", "is written as a Python repr", Trait.CAUSE
     RETYPED = "retyped", "reads back as another type", Trait.CAUSE
     MALFORMED = "malformed", "begins as JSON, but is not valid JSON", Trait.CAUSE
+    INDENTED = "indented", "has white space from the layout of the template's source"
     OVERRUN = "overrun", "does not end at its delimiter", Trait.LOSS | Trait.CAUSE
     NULL_PRINTED = "null_printed", "is printed as the word None or null"
     DIFFERS = "differs", "gives another prompt"

@@ -178,6 +178,28 @@ PAIRS = {
         "'\\n' if content or not loop.first",
         "'\\n' if content or not loop.first or messages[-1] == message",
     ),
+    "line break escaped": Pair(
+        "source_stays_out prompt escaped", EXCHANGE, CHATML, USER, USER.replace("\\", "\\\\")
+    ),
+    "variable in a string": Pair(
+        "source_stays_out prompt syntax", EXCHANGE, INST, "{{- bos_token -}}", "{{- '{{ bos_token }}' -}}"
+    ),
+    "None printed": Pair(
+        "source_stays_out prompt null_printed", EXCHANGE, INST, "{{- bos_token -}}", "{{- none -}}"
+    ),
+    "indent printed": Pair(
+        "source_stays_out prompt indented",
+        conversation("user"),
+        CHATML,
+        FLAG + "\n    {{-",
+        "{%- if add_generation_prompt %}\n    {{",
+    ),
+    "header without its line break": Pair(
+        "line_breaks_agree assistant spacing", conversation("user"), CHATML, HEADER, HEADER.replace("\\n", "")
+    ),
+    "result without a line break after it": Pair(
+        "line_breaks_agree marker spacing", ROUND, CHATML, RESULT, RESULT.replace("\\n", "")
+    ),
     "header's line break trained": Pair(
         f"{MASK} too_wide",
         EXCHANGE,
