@@ -25,7 +25,7 @@ ACTIONLINT_ENV := $(SERVERS)/actionlint
 test-servers: test-llamacpp test-ollama test-vllm test-sglang
 
 test-llamacpp: setup $(LLAMACPP_ENV)/.installed
-	$(WITH_LLAMACPP) .venv/bin/python -m pytest tests/servers/test_llamacpp.py
+	$(WITH_LLAMACPP) .venv/bin/python -m pytest tests/servers/test_llamacpp.py tests/servers/test_llamacpp_vocabularies.py
 
 test-workflows: setup $(ACTIONLINT_ENV)/.installed
 	PATH="$(ACTIONLINT_ENV)/bin:$$PATH" .venv/bin/python -m pytest tests/plugin/test_scaffold.py -k actionlint

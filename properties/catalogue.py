@@ -13,6 +13,7 @@ TOPICS = (
     *("rendering", "parity", "turns", "assistant_start", "special_tokens", "prefill", "roles", "content"),
     *("tool_calls", "tool_results", "tool_schemas", "wording", "reasoning", "purity", "equal_shapes"),
     *("prefix", "leaks", "injection", "vocabulary", "loaders", "batches", "loss_mask", "media", "layout"),
+    *("pairing", "token_settings", "configs", "placeholders"),
     *("adapter", "engines", "parsers"),
 )
 

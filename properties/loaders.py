@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import MESSAGE_KINDS
+from chatfuzz.loading.bundle import same_template
 from chatfuzz.properties.base import Violation, invariant, need, need_tokenizer, require
 from chatfuzz.rendering.rendering import Rendering
 
@@ -35,10 +36,9 @@ def template_copies_agree(rendering: Rendering, contract: Contract) -> Iterator[
     """Tokenizers, processors and converters each read another copy, and so build different prompts."""
     copies = rendering.subject.bundle.template_copies
     require(len(copies) > 1, "the source stores one copy of its template")
-    # Jinja reads every line ending alike, and drops one at the very end.
-    (first, text), *others = ((name, "\n".join(copy.splitlines())) for name, copy in copies.items())
+    (first, text), *others = copies.items()
     for name, other in others:
-        if other != text:
+        if not same_template(other, text):
             yield Violation(
                 "template", Damage.COPIES_DIFFER, f"The template in {name} is not the one in {first}."
             )

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.damage import Damage
-from chatfuzz.properties.base import Violation, invariant, need_tokenizer, require
+from chatfuzz.properties.base import Violation, invariant, require
+from chatfuzz.properties.usual import tokenizer_of, usual
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import closers_of, turns_of
-from chatfuzz.strategies.transitions import writer
 
 
 @invariant(once=True)
 def markers_are_single_tokens(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """A marker that falls into pieces is ordinary text to the model, which then cannot see turns end."""
-    need_tokenizer(rendering)
+    tokenizer_of(rendering)
     reference = rendering.subject.reference
     turns = "".join(turn.open + turn.close for turn in turns_of(contract).values())
     # Some models were trained on markers that are plain text, so an undeclared one is only a warning.
@@ -36,7 +36,7 @@ def markers_are_single_tokens(rendering: Rendering, contract: Contract) -> Itera
 @invariant(once=True)
 def terminator_stops_generation(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The model ends its answer, generation goes on, and it writes the user's next turn itself."""
-    need_tokenizer(rendering)
+    tokenizer_of(rendering)
     subject, turn = rendering.subject, contract.turns.assistant
     stops = subject.bundle.stop_ids
     require(stops, "the source states no stop tokens")
@@ -47,12 +47,11 @@ def terminator_stops_generation(rendering: Rendering, contract: Contract) -> Ite
         any(token in closer for token in controls.values() for closer in closers),
         "there is no terminator token",
     )
-    write = writer(contract)
     for what, outline in (("an answer", "user assistant"), ("a call", "user call")):
-        ended = rendering.variant(write(outline))
-        if ended.refusal or not isinstance(ended.canonical.outcome, str):
+        ended = usual(rendering, outline)
+        if ended is None:
             continue
-        tail = ended.canonical.located.glue[-1]
+        tail = ended.located.glue[-1]
         ends = [n for closer in closers if closer in tail for n in reference.encode(closer) if n in controls]
         if ends and stops.isdisjoint(ends):
             message = (

@@ -155,47 +155,83 @@ def _qwen(folder):
     _configure(folder, [151645, 151643], tokenizer_class="PreTrainedTokenizerFast", **tokens)
 
 
-def write_gguf(path, source, *, pre=None, template=None):
-    """Write a source's vocabulary and templates as a GGUF file with one small tensor.
-
-    `pre` is llama.cpp's name for a BPE vocabulary's pre-tokenizer. `template` is a text, or texts by name.
-    """
-    import gguf
-    import numpy
-
+def gguf_vocabulary(source, pre=None):
+    """A source's or a bundle's vocabulary as a converter writes it: the entries under `tokenizer.ggml.`."""
+    from chatfuzz.loading.folder import Folder
     from chatfuzz.loading.sources import load
 
-    placeholder = Path(path).with_suffix(".placeholder")
-    placeholder.write_text("{{ messages }}")
-    bundle = load(str(source), template=None if template is None else str(placeholder))
-    placeholder.unlink()
-    tokenizer = bundle.tokenizer
-    writer = gguf.GGUFWriter(path, "llama")
-    if "tokenizer.model" in bundle.files:
-        pieces = _pieces(bundle.files["tokenizer.model"])
-        writer.add_tokenizer_model("llama")
-        writer.add_token_list([piece.piece for piece in pieces])
-        writer.add_token_scores([piece.score for piece in pieces])
-        writer.add_token_types([piece.type for piece in pieces])
+    found = source
+    if isinstance(source, str | Path):
+        found = Folder(Path(source)).vocabulary() if Path(source).is_dir() else load(source)
+    tokenizer = found.tokenizer
+    added = {n: 3 if token.special else 4 for n, token in tokenizer.added_tokens_decoder.items()}
+    if "tokenizer.model" in found.files:
+        pieces = _pieces(found.files["tokenizer.model"])
+        entries = {
+            "model": "llama",
+            "tokens": [piece.piece for piece in pieces],
+            "scores": [piece.score for piece in pieces],
+            "token_type": [piece.type for piece in pieces],
+        }
     else:
-        added = {n: 3 if token.special else 4 for n, token in tokenizer.added_tokens_decoder.items()}
         merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
-        writer.add_tokenizer_model("gpt2")
-        writer.add_token_list(tokenizer.convert_ids_to_tokens(range(len(tokenizer))))
-        writer.add_token_types([added.get(number, 1) for number in range(len(tokenizer))])
-        writer.add_token_merges([" ".join(pair) for pair in merges])
-    if pre is not None:
-        writer.add_tokenizer_pre(pre)
-    for name in ("bos", "eos", "unk", "pad"):
-        if (number := getattr(tokenizer, f"{name}_token_id")) is not None:
-            getattr(writer, f"add_{name}_token_id")(number)
-    writer.add_add_bos_token(tokenizer.encode("") == [tokenizer.bos_token_id])
-    named = {"default": template} if isinstance(template, str) else template
-    named = bundle.templates if named is None else named
-    writer.add_chat_template([{"name": name, "template": text} for name, text in named.items()])
-    writer.add_tensor("output_norm.weight", numpy.ones(1024, numpy.float32))
+        entries = {
+            "model": "gpt2",
+            "tokens": tokenizer.convert_ids_to_tokens(range(len(tokenizer))),
+            "token_type": [added.get(number, 1) for number in range(len(tokenizer))],
+            "merges": [" ".join(pair) for pair in merges],
+        }
+    for key, name in {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}.items():
+        entries[f"{key}_token_id"] = getattr(tokenizer, f"{name}_token_id")
+    return entries | {"pre": pre, "add_bos_token": tokenizer.encode("") == [tokenizer.bos_token_id]}
+
+
+def with_markers(entries, *markers, **changes):
+    """The vocabulary with further control tokens."""
+    more = {"tokens": markers, "token_type": [3] * len(markers), "scores": [0.0] * len(markers)}
+    return entries | {key: [*entries[key], *more[key]] for key in more if key in entries} | changes
+
+
+def gguf_writer(path, entries, templates, *, architecture="llama", name=None, **options):
+    """A writer that has the tokenizer's entries. `templates` is a text, or texts by name."""
+    import gguf
+
+    writer = gguf.GGUFWriter(path, architecture, **options)
+    if name:
+        writer.add_name(name)
+    adders = {str: writer.add_string, bool: writer.add_bool, int: writer.add_uint32, list: writer.add_array}
+    for key, value in entries.items():
+        if value is not None:
+            adders[type(value)](f"tokenizer.ggml.{key}", value)
+    named = {"default": templates} if isinstance(templates, str) else templates
+    writer.add_chat_template([{"name": key, "template": text} for key, text in named.items()])
+    return writer
+
+
+def finish_gguf(writer):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def write_entries(path, entries, templates, *, tensors=1, **options):
+    """A GGUF file with small tensors of no use."""
+    import numpy
+
+    writer = gguf_writer(path, entries, templates, **options)
+    for number in range(tensors):
+        writer.add_tensor(f"blk.{number}.attn_norm.weight", numpy.ones(1024, numpy.float32))
+    finish_gguf(writer)
     return Path(path)
+
+
+def write_gguf(path, source, *, pre=None, template=None):
+    """Write a source's vocabulary and templates as a GGUF file.
+
+    `pre` is llama.cpp's name for a BPE vocabulary's pre-tokenizer. `template` is a text, or texts by name.
+    """
+    from chatfuzz.loading.sources import load
+
+    templates = load(str(source)).templates if template is None else template
+    return write_entries(path, gguf_vocabulary(str(source), pre), templates)

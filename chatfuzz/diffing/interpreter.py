@@ -17,9 +17,9 @@ from chatfuzz.data.errors import SourceError
 from chatfuzz.data.outcome import FailureKind
 from chatfuzz.loading import limits
 from chatfuzz.loading.bundle import Bundle
-from chatfuzz.loading.folder import CONFIG
 from chatfuzz.loading.internals import FROZEN
 from chatfuzz.loading.reference import Failure, Reference
+from chatfuzz.loading.stated import CONFIG
 
 START_SECONDS = 180.0
 ANSWER_SECONDS = 30.0

@@ -9,6 +9,7 @@ from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.family import FILE, Family
 from chatfuzz.data.errors import ContractError
 from chatfuzz.inference.infer import infer
+from chatfuzz.inference.pairing import paired
 from chatfuzz.loading.analysis import analyse
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.reference import Reference
@@ -50,6 +51,8 @@ def open_target(
     """
     overrides = overrides or Overrides()
     bundle = load_bundle(source, family, overrides)
+    served = family and (family.contract.adapter or family.contract.parser)
+    bundle = paired(bundle, keep_tokenizer=bool(served or overrides.adapter or overrides.parser))
     target = target_of(bundle, family.contract if family else None)
     target.source, target.family = source or (family.name if family else ""), family
     if family:

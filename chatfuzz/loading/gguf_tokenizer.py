@@ -1,17 +1,23 @@
-"""Build a tokenizer from a GGUF vocabulary. It splits text as llama.cpp does."""
+"""Build a tokenizer from a GGUF vocabulary. It splits text as llama.cpp does.
+
+This serves where llama.cpp is not installed. It takes only the kinds that the tests compare with llama.cpp.
+"""
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
-_NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED = 1, 2, 3, 4
+from chatfuzz.loading.gguf_markers import CONTROL, NORMAL, UNKNOWN, USER_DEFINED, types_by_text
 
 _SUFFIX = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _SPACE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+# Unlike the makers' own patterns, llama.cpp's know the case of ASCII letters alone, and take ~ for no symbol.
+_UPPER, _LOWER = r"[\p{L}&&[^a-z]]", r"[\p{L}&&[^A-Z]]"
+_SIGN = r"[\p{P}\p{S}&&[^~]]"
 _GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 _DIGIT, _DIGITS = r"\p{N}", r"\p{N}{1,3}"
 
@@ -27,9 +33,10 @@ def _cased_words(digits: str, suffix: str = "") -> str:
 
 # A GGUF file only names its pre-tokenizer. Each row: names, the patterns that split text in turn, and
 # whether a word that is in the vocabulary skips the merges.
+# Releases of llama.cpp disagree on glm4 and pixtral.
 _ROWS = [
-    ("llama3 llama-v3 llama-bpe falcon3 falcon-h1 pixtral midm-2.0 lfm2", [_words(_DIGITS)], True),
-    ("smaug-bpe dbrx glm4 chatglm-bpe", [_words(_DIGITS)], False),
+    ("llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 lfm2", [_words(_DIGITS)], True),
+    ("smaug-bpe dbrx chatglm-bpe", [_words(_DIGITS)], False),
     ("qwen2 deepseek-r1-qwen stablelm2 hunyuan", [_words(_DIGIT)], False),
     ("qwen35", [_words(_DIGIT, r"\p{L}\p{M}")], False),
     ("gpt-2 phi-2 mpt olmo jais", [_GPT2], False),
@@ -41,7 +48,7 @@ _ROWS = [
         [
             _DIGITS,
             "[\u4e00-\u9fa5\u3040-\u30ff]+",
-            r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|" + _SPACE,
+            rf"[!-/:-@\[-`{{-~][A-Za-z]+|[^\r\n\p{{L}}{_SIGN}]?[\p{{L}}\p{{M}}]+| ?{_SIGN}+[\r\n]*|{_SPACE}",
         ],
         False,
     ),
@@ -53,22 +60,26 @@ class Unsupported(Exception):
     """The vocabulary's IDs cannot be reproduced with certainty."""
 
 
-def build(metadata: dict[str, Any], special_tokens: dict[str, str]) -> Tokenizer:
+def build(metadata: dict[str, Any], model_name: object, special_tokens: dict[str, str]) -> Tokenizer:
     kind = metadata.get("ggml.model", b"none").decode()
     if kind not in ("gpt2", "llama"):
-        raise Unsupported(f"its tokenizer is of the unknown kind {kind!r}")
+        raise Unsupported(f"its tokenizer is of the kind {kind!r}, which only llama.cpp knows")
+    if isinstance(model_name, bytes) and re.search(rb"phi-?3|modern-bert", model_name, re.IGNORECASE):
+        raise Unsupported("for a model of this name, llama.cpp changes how markers treat white space")
     tokens = [token.decode() for token in metadata["ggml.tokens"]]
-    types = metadata.get("ggml.token_type") or [_NORMAL] * len(tokens)
+    types = metadata.get("ggml.token_type") or [NORMAL] * len(tokens)
     vocabulary = {token: number for number, token in enumerate(tokens)}
     if kind == "gpt2":
         backend = _byte_level(metadata, vocabulary)
     else:
         backend = _sentencepiece(metadata, vocabulary, types, special_tokens.get("unk_token"))
+    by_text = types_by_text(vocabulary)
+    typed = ((token, by_text.get(token, type_)) for token, type_ in zip(tokens, types, strict=True))
     backend.add_tokens(
         [
-            AddedToken(token, normalized=False, special=type_ != _USER_DEFINED)
-            for token, type_ in zip(tokens, types, strict=True)
-            if type_ in (_UNKNOWN, _CONTROL, _USER_DEFINED)
+            AddedToken(token, normalized=False, special=type_ != USER_DEFINED)
+            for token, type_ in typed
+            if type_ in (UNKNOWN, CONTROL, USER_DEFINED)
         ]
     )
     # Of the files that do not say, SentencePiece ones and those that skip merges get a BOS in llama.cpp.
@@ -88,7 +99,9 @@ def build(metadata: dict[str, Any], special_tokens: dict[str, str]) -> Tokenizer
 def _byte_level(metadata: dict[str, Any], vocabulary: dict[str, int]) -> Tokenizer:
     name = metadata.get("ggml.pre", b"").decode()
     if name not in PRE_TOKENIZERS:
-        raise Unsupported(f"its pre-tokenizer {name!r} is unknown" if name else "it names no pre-tokenizer")
+        raise Unsupported(
+            f"its pre-tokenizer {name!r} is unknown to chatfuzz" if name else "it names no pre-tokenizer"
+        )
     patterns, whole_words = PRE_TOKENIZERS[name]
     merges = [tuple(merge.decode().split(" ")) for merge in metadata["ggml.merges"]]
     backend = Tokenizer(models.BPE(vocabulary, merges, ignore_merges=whole_words))
@@ -103,7 +116,7 @@ def _sentencepiece(
     metadata: dict[str, Any], vocabulary: dict[str, int], types: list[int], unknown: str | None
 ) -> Tokenizer:
     scores = metadata["ggml.scores"]
-    pieces = {token: scores[number] for token, number in vocabulary.items() if types[number] == _NORMAL}
+    pieces = {token: scores[number] for token, number in vocabulary.items() if types[number] == NORMAL}
     if len(set(pieces.values())) < 2:
         raise Unsupported("its SentencePiece vocabulary has no scores")
     # SentencePiece joins the pair with the best score, and the leftmost of equals. Equal scores are found

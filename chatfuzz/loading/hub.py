@@ -8,12 +8,14 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from chatfuzz.data.errors import SourceError
-from chatfuzz.loading.folder import is_artifact
+from chatfuzz.loading.folder import gguf_models, is_artifact
+from chatfuzz.loading.gguf_choice import choice_note, unread_note
+from chatfuzz.loading.gguf_remote import fetch_excerpt
 from chatfuzz.loading.quiet import quiet
 
 TIMEOUT_SECONDS = 10
@@ -25,91 +27,128 @@ class Snapshot:
     folder: Path
     """Named after its commit."""
     notes: tuple[str, ...] = ()
+    gguf: Path | None = None
+    """In a repository of GGUF files, the excerpt of the one that stands for it."""
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """A commit's files. The cache cannot tell one that the commit lacks from one that was never fetched."""
+
+    commit: str
+    files: list[str]
+    unfiltered: bool = False
+    """Release 0.1.0 listed only the files that it read."""
+
+    def wanted(self, code: bool) -> list[str]:
+        return [] if gguf_models(self.files) else [n for n in self.files if is_artifact(n, code=code)]
+
+    def snapshot(self, repository: str, code: bool) -> Snapshot | None:
+        """None unless all that is needed has been fetched."""
+        folder = _snapshot_folder(repository, self.commit)
+        if models := gguf_models(self.files):
+            excerpt = _excerpt_path(repository, self.commit, models[0])
+            return Snapshot(folder, choice_note(models), excerpt) if excerpt.exists() else None
+        complete = folder.is_dir() and all((folder / name).exists() for name in self.wanted(code))
+        return Snapshot(folder, unread_note(self.files)) if complete else None
 
 
 @cache
 def fetch(repository: str, revision: str, *, code: bool) -> Snapshot:
     """A branch is resolved once in a process, so that one run sees one commit."""
-    if _COMMIT.fullmatch(revision):
-        recorded = _recorded(repository, revision, code)
-        if recorded and recorded[1]:
-            return Snapshot(recorded[0])
+    listing = _recorded(repository, revision) if _COMMIT.fullmatch(revision) else None
+    if listing and listing.unfiltered and (snapshot := listing.snapshot(repository, code)):
+        return snapshot
     try:
         with quiet(), _no_progress_bars():
-            return Snapshot(_download(repository, revision, code))
+            return _download(repository, revision, code)
+    except SourceError:
+        raise
     except Exception as error:
         # The Hub's client raises the errors of whichever HTTP library its version uses.
         problem = _explain(error, repository, revision)
-        folder = _cached(repository, revision, code)
-        if folder is None:
+        cached = _cached(repository, revision, code)
+        if cached is None:
             raise SourceError(f"{repository}: {problem}") from error
-        note = f"The Hub did not serve {repository}, so the cached files of commit {folder.name} were used."
-        return Snapshot(folder, (note,))
+        commit = cached.folder.name
+        note = f"The Hub did not serve {repository}, so the cached files of commit {commit} were used."
+        return replace(cached, notes=(*cached.notes, note))
 
 
-def _download(repository: str, revision: str, code: bool) -> Path:
+def _download(repository: str, revision: str, code: bool) -> Snapshot:
     from huggingface_hub import HfApi, hf_hub_download
 
     info = HfApi().model_info(repository, revision=revision, timeout=TIMEOUT_SECONDS)
     commit = info.sha or ""
     if not _COMMIT.fullmatch(commit):
         raise ValueError("the answer names no commit")
-    names = [file.rfilename for file in info.siblings or [] if is_artifact(file.rfilename, code=True)]
-    _record(repository, commit, commit, names)
-    wanted = [name for name in names if is_artifact(name, code=code)]
-    if not wanted:
-        raise _NoArtifacts
+    listing = _Listing(commit, [file.rfilename for file in info.siblings or []], unfiltered=True)
+    _record(repository, commit, listing)
     # Asking for the commit leaves the cache's branches alone. Moving one to a snapshot without weights
     # would break the user's offline model.
-    for name in wanted:
+    for name in listing.wanted(code):
         hf_hub_download(repository, name, revision=commit)
-    _record(repository, revision, commit, names)
-    return _repository_folder(repository) / "snapshots" / commit
+    for name in gguf_models(listing.files)[:1]:
+        if not (path := _excerpt_path(repository, commit, name)).exists():
+            _store(path, fetch_excerpt(repository, commit, name, TIMEOUT_SECONDS))
+    snapshot = listing.snapshot(repository, code)
+    if snapshot is None or not (snapshot.gguf or listing.wanted(code)):
+        raise SourceError(
+            f"{repository}: has no tokenizer, template or GGUF model. Give the model's own repository."
+        )
+    _record(repository, revision, listing)
+    return snapshot
 
 
-class _NoArtifacts(Exception):
-    pass
-
-
-def _cached(repository: str, revision: str, code: bool) -> Path | None:
+def _cached(repository: str, revision: str, code: bool) -> Snapshot | None:
     """What chatfuzz, or else another program, has left in the cache. Never a download known to be partial."""
-    recorded = _recorded(repository, revision, code)
-    if recorded is None:
-        commit = revision
-        with suppress(OSError):
-            commit = (_repository_folder(repository) / "refs" / revision).read_text(encoding="utf-8").strip()
-        folder = _repository_folder(repository) / "snapshots" / commit
-        usable = (folder / "tokenizer_config.json").exists()
-        recorded = _recorded(repository, commit, code) or (folder, usable)
-    return recorded[0] if recorded[1] else None
-
-
-def _record(repository: str, revision: str, commit: str, names: list[str]) -> None:
-    """The cache cannot tell a file that a commit lacks from one that was never fetched, so keep the list."""
-    path = _record_path(repository, revision)
+    commit = revision
     with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-            json.dump({"commit": commit, "files": names}, file)
-        Path(file.name).replace(path)
+        commit = (_repository_folder(repository) / "refs" / revision).read_text(encoding="utf-8").strip()
+    if listing := _recorded(repository, revision) or _recorded(repository, commit):
+        return listing.snapshot(repository, code)
+    folder = _snapshot_folder(repository, commit)
+    if (folder / "tokenizer_config.json").exists():
+        return Snapshot(folder)
+    models = gguf_models([path.relative_to(folder).as_posix() for path in folder.rglob("*")])
+    return Snapshot(folder, choice_note(models), folder / models[0]) if models else None
 
 
-def _recorded(repository: str, revision: str, code: bool) -> tuple[Path, bool] | None:
-    """A revision's snapshot, and whether it is complete."""
+def _record(repository: str, revision: str, listing: _Listing) -> None:
+    with suppress(OSError):
+        _store(_record_path(repository, revision), json.dumps(asdict(listing)).encode())
+
+
+def _recorded(repository: str, revision: str) -> _Listing | None:
     try:
-        record = json.loads(_record_path(repository, revision).read_bytes())
-    except (OSError, ValueError):
+        return _Listing(**json.loads(_record_path(repository, revision).read_bytes()))
+    except (OSError, ValueError, TypeError):
         return None
-    folder = _repository_folder(repository) / "snapshots" / record["commit"]
-    wanted = [folder / name for name in record["files"] if is_artifact(name, code=code)]
-    return folder, folder.is_dir() and all(path.exists() for path in wanted)
+
+
+def _store(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
+    Path(file.name).replace(path)
 
 
 def _record_path(repository: str, revision: str) -> Path:
+    return _own_path("listings-v1", f"{repository}@{revision}").with_suffix(".json")
+
+
+def _excerpt_path(repository: str, commit: str, name: str) -> Path:
+    return _own_path("gguf-v1", f"{repository}@{commit}/{name}") / Path(name).name
+
+
+def _own_path(kind: str, key: str) -> Path:
     from huggingface_hub import constants
 
-    name = hashlib.sha256(f"{repository}@{revision}".encode()).hexdigest()
-    return Path(constants.HF_ASSETS_CACHE) / "chatfuzz" / "listings-v1" / f"{name}.json"
+    return Path(constants.HF_ASSETS_CACHE) / "chatfuzz" / kind / hashlib.sha256(key.encode()).hexdigest()
+
+
+def _snapshot_folder(repository: str, commit: str) -> Path:
+    return _repository_folder(repository) / "snapshots" / commit
 
 
 def _repository_folder(repository: str) -> Path:
@@ -143,8 +182,6 @@ def _explain(error: BaseException, repository: str, revision: str) -> str:
         error = error.__cause__
     status = getattr(getattr(error, "response", None), "status_code", None)
     log_in = "log in with `hf auth login` or set HF_TOKEN"
-    if isinstance(error, _NoArtifacts):
-        return "has no tokenizer or template files. If it holds GGUF files, download one and give its path."
     if isinstance(error, errors.GatedRepoError):
         return f"is gated. Ask for access at https://huggingface.co/{repository}, then {log_in}."
     if isinstance(error, errors.RevisionNotFoundError):

@@ -1,4 +1,4 @@
-"""The two halves of a source. An override replaces one, which is then never read."""
+"""The two halves of a source. An override replaces one, which then need not be readable."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from chatfuzz.loading.bundle import STAND_INS
+from chatfuzz.loading.packaging import Packaging
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -19,6 +20,7 @@ class Templates:
     files: dict[str, Path]
     copies: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    for_processors: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Vocabulary:
     stop_ids: frozenset[int] | None = None
     encoders: dict[str, Callable[[str], list[int]]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    packaging: Packaging | None = None
 
 
 class Parts(Protocol):

@@ -9,7 +9,9 @@ from typing import Any
 from chatfuzz.data.errors import SourceError
 from chatfuzz.loading.bundle import STAND_INS
 from chatfuzz.loading.files import MAX_TEMPLATE_BYTES, check_template, read_json, read_text
+from chatfuzz.loading.packaging import Packaging
 from chatfuzz.loading.parts import Templates, Vocabulary
+from chatfuzz.loading.stated import CONFIG, PROCESSOR, TOKENIZER
 from chatfuzz.loading.tokenizer import encoders_of, load_tokenizer, special_tokens_of
 
 
@@ -43,15 +45,20 @@ class JsonFile:
         if isinstance(model, dict) and "vocab" in model:
             return bare_vocabulary(self.path)
         tokens = special_tokens_in(self.content)
-        return Vocabulary() if tokens == STAND_INS else Vocabulary(tokens, files=self.files)
+        if tokens == STAND_INS:
+            return Vocabulary()
+        packaging = Packaging({PROCESSOR if self.path.name == PROCESSOR else CONFIG: self.path})
+        return Vocabulary(tokens, files=self.files, packaging=packaging)
 
 
 def bare_vocabulary(path: Path) -> Vocabulary:
     """A `tokenizer.json` without its config."""
     tokenizer = load_tokenizer(path, [path])
     note = f"{path.name} comes without a tokenizer_config.json, so bos_token and eos_token are undefined."
-    encoders = encoders_of({"tokenizer.json": path})
-    return Vocabulary(special_tokens_of(tokenizer), tokenizer, {path.name: path}, None, encoders, (note,))
+    encoders = encoders_of({TOKENIZER: path})
+    packaging = Packaging({TOKENIZER: path}, tokenizer)
+    files = {path.name: path}
+    return Vocabulary(special_tokens_of(tokenizer), tokenizer, files, None, encoders, (note,), packaging)
 
 
 def templates_in(config: dict[str, Any], path: Path) -> dict[str, str]:

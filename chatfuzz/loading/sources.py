@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chatfuzz.data.errors import SourceError
-from chatfuzz.loading.bundle import Bundle
+from chatfuzz.loading.bundle import Bundle, Pairing
 from chatfuzz.loading.files import head_of, reading
-from chatfuzz.loading.folder import CONFIG, Folder
+from chatfuzz.loading.folder import Folder, gguf_models
+from chatfuzz.loading.gguf_choice import choice_note, unread_note
 from chatfuzz.loading.gguf_file import GgufFile
 from chatfuzz.loading.gguf_header import MAGIC
 from chatfuzz.loading.hub import fetch
 from chatfuzz.loading.parts import Parts, Templates
 from chatfuzz.loading.single_files import JsonFile, TemplateFile
+from chatfuzz.loading.stated import CONFIG, TOKENIZER
 
 _HUB_ID = re.compile(r"(?P<repository>(?P<owner>\w[\w.-]*)/\w[\w.-]*)(@(?P<revision>\w\S*))?", re.ASCII)
 _FILE_SUFFIXES = (".jinja", ".jinja2", ".j2", ".json", ".gguf", ".txt")
@@ -52,6 +55,9 @@ def load(
             f"{tokenizer}: holds no tokenizer. Give --tokenizer a Hub id, a model folder or a GGUF file."
         )
     notes = opened.notes + for_template.notes + for_tokenizer.notes + templates.notes + vocabulary.notes
+    pairing = None
+    if for_template is not for_tokenizer and vocabulary.tokenizer is not None:
+        pairing = Pairing(template or source, tokenizer or source, _own_templates(for_tokenizer.parts))
     return Bundle(
         source,
         templates.named,
@@ -65,7 +71,17 @@ def load(
         stop_ids=vocabulary.stop_ids,
         encoders=dict(vocabulary.encoders),
         notes=tuple(dict.fromkeys(notes)),
+        packaging=vocabulary.packaging,
+        processor_templates=templates.for_processors,
+        pairing=pairing,
     )
+
+
+def _own_templates(parts: Parts) -> str:
+    """They may have been replaced because they cannot be read."""
+    with suppress(SourceError):
+        return "".join(parts.templates().named.values())
+    return ""
 
 
 def is_hub_id(source: str, revision: str | None = None) -> bool:
@@ -84,13 +100,19 @@ def _open(source: str, revision: str | None, trust_remote_code: bool) -> _Opened
         parts = _open_path(source, trust_remote_code)
         if revision is not None:
             raise SourceError(f"{source}: is a local path, which has no revisions. Leave the revision out.")
-        return _Opened(parts)
+        if not isinstance(parts, Folder):
+            return _Opened(parts)
+        if models := gguf_models(parts.names):
+            return _Opened(GgufFile.holding(parts.path / models[0]), notes=choice_note(models))
+        return _Opened(parts, notes=unread_note(parts.names))
     repository, _, named = source.partition("@")
     if named and revision and named != revision:
         raise SourceError(f"{source}: the revision is also given as {revision!r}. Give only one.")
     snapshot = fetch(repository, named or revision or "main", code=trust_remote_code)
-    folder = Folder(snapshot.folder, trust_remote_code, repository)
-    return _Opened(folder, repository, snapshot.folder.name, snapshot.notes)
+    parts = (
+        GgufFile(snapshot.gguf) if snapshot.gguf else Folder(snapshot.folder, trust_remote_code, repository)
+    )
+    return _Opened(parts, repository, snapshot.folder.name, snapshot.notes)
 
 
 def _open_path(source: str, trust_remote_code: bool) -> Parts:
@@ -105,11 +127,11 @@ def _open_path(source: str, trust_remote_code: bool) -> Parts:
             return Folder(path, trust_remote_code)
         if not path.is_file():
             raise SourceError(f"{source}: is not a regular file. Save it to one, and give that path.")
-    if path.name in (CONFIG, "tokenizer.json") and path.with_name(CONFIG).exists():
+    if path.name in (CONFIG, TOKENIZER) and path.with_name(CONFIG).exists():
         return Folder(path.parent, trust_remote_code)
     head, suffix = head_of(path), path.suffix.lower()
     if suffix == ".gguf" or head.startswith(MAGIC):
-        return GgufFile(path)
+        return GgufFile.holding(path)
     if suffix == ".json" or (suffix != ".jinja" and _JSON_OBJECT.match(head)):
         return JsonFile(path)
     return TemplateFile(path)
@@ -128,7 +150,7 @@ def _choose(templates: Templates, name: str | None, source: str) -> Templates:
     if name is None:
         return templates
     copies = templates.copies if name == "default" else {}
-    return replace(templates, named={"default": templates.named[name]}, copies=copies)
+    return replace(templates, named={"default": templates.named[name]}, copies=copies, for_processors={})
 
 
 def _under(prefix: str, files: dict[str, Path]) -> dict[str, Path]:

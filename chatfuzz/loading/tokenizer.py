@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -100,12 +101,22 @@ def encoders_of(files: dict[str, Path]) -> dict[str, Encoder]:
     encoders = {}
     if "tokenizer.json" in files:
         encoders["tokenizer.json"] = _lazy(_raw, files["tokenizer.json"])
-    for name, path in files.items():
-        # Some models keep a tiktoken table under the same name. A SentencePiece model starts with field 1.
-        if ".model" in name and head_of(path).startswith(b"\n"):
-            encoders[name] = _lazy(_sentencepiece, path)
-            break
+    if name := sentencepiece_file(files):
+        encoders[name] = _lazy(_sentencepiece, files[name])
     return encoders
+
+
+def sentencepiece_file(files: dict[str, Path]) -> str | None:
+    # Some models keep a tiktoken table under the same name. A SentencePiece model starts with field 1.
+    return next((n for n, path in files.items() if ".model" in n and head_of(path).startswith(b"\n")), None)
+
+
+def sentencepiece_pieces(path: Path) -> dict[str, int]:
+    from sentencepiece import SentencePieceProcessor
+
+    with _undamaged(path):
+        model = SentencePieceProcessor(model_file=str(path))
+    return {model.id_to_piece(number): number for number in range(model.get_piece_size())}
 
 
 def _lazy(build: Callable[[Path], Encoder], path: Path) -> Encoder:
@@ -115,8 +126,14 @@ def _lazy(build: Callable[[Path], Encoder], path: Path) -> Encoder:
 
 @lru_cache(KEPT_TOKENIZERS)
 def _build(build: Callable[[Path], Encoder], path: Path, _stamp: object) -> Encoder:
-    try:
+    with _undamaged(path):
         return build(path)
+
+
+@contextmanager
+def _undamaged(path: Path) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         raise SourceError(f"{path}: is damaged ({error}). Download it again.") from error
 
@@ -125,7 +142,7 @@ def _raw(path: Path) -> Encoder:
     from tokenizers import Tokenizer
 
     backend = Tokenizer.from_file(str(path))
-    # Training can leave these in the file; transformers turns them off for each call.
+    # These have a property of their own, and would hide every other difference.
     backend.no_truncation()
     backend.no_padding()
     return lambda text: backend.encode(text, add_special_tokens=False).ids

@@ -4,11 +4,13 @@ import pytest
 
 from chatfuzz.data.errors import SourceError
 from chatfuzz.loading.gguf_tokenizer import PRE_TOKENIZERS
+from chatfuzz.loading.llamacpp import VARIABLE
 from chatfuzz.loading.reference import Reference
 from chatfuzz.loading.sources import load
 from tests import vocabularies
 from tests.loading.support import ECHO, HELLO, write
-from tests.vocabularies import SMOLLM2, write_gguf
+from tests.variants import model_folder
+from tests.vocabularies import SMOLLM2, gguf_vocabulary, write_entries, write_gguf
 
 PIECES = [
     *"ab \n\t.,'{}1/",
@@ -24,6 +26,12 @@ PIECES = [
     " the",
     "é",
 ]
+
+
+@pytest.fixture(autouse=True)
+def without_llamacpp(monkeypatch):
+    """tests/servers has the tests with it."""
+    monkeypatch.setenv(VARIABLE, "none")
 
 
 def texts():
@@ -49,7 +57,7 @@ def test_a_bpe_vocabulary_gives_the_ids_of_its_original(tmp_path, source, pre):
     original, copy = Reference(load(str(path), tokenizer=str(source()))), Reference(load(str(path)))
     eos = original.bundle.special_tokens["eos_token"]
     assert copy.bundle.special_tokens == original.bundle.special_tokens
-    assert copy.bundle.stop_ids == set(original.encode(eos))
+    assert copy.bundle.stop_ids >= original.bundle.stop_ids
     assert copy.encode("a", add_special_tokens=True) == original.encode("a", add_special_tokens=True)
     for text in texts():
         assert copy.encode(text + eos) == original.bundle.encoders["tokenizer.json"](text + eos)
@@ -111,3 +119,39 @@ def test_the_hash_covers_the_template_and_not_the_weights(tmp_path, small):
     content = small.read_bytes()
     assert digest(content) == digest(content[:-4] + b"\0" * 4)
     assert digest(content) != digest(content.replace(b"a helpful AI", b"a harmful AI"))
+
+
+@pytest.fixture(scope="module")
+def entries():
+    return gguf_vocabulary(model_folder("chatml"), "gpt-2")
+
+
+def test_a_turn_end_that_llamacpp_knows_by_its_text_stops_generation(tmp_path, entries):
+    path = write_entries(tmp_path / "model.gguf", entries | {"eos_token_id": 0}, ECHO)
+    assert load(str(path)).stop_ids == {0, entries["tokens"].index("<|im_end|>")}
+
+
+def test_a_name_that_changes_llamacpps_rules_is_declined(tmp_path, entries):
+    bundle = load(str(write_entries(tmp_path / "model.gguf", entries, ECHO, name="My Phi3 tune")))
+    assert bundle.tokenizer is None and "Install llama.cpp" in bundle.notes[0]
+
+
+def test_a_broken_library_is_named_and_passed_over(tmp_path, entries, monkeypatch):
+    monkeypatch.setenv(VARIABLE, write(tmp_path / "libllama.so", "no library"))
+    bundle = load(str(write_entries(tmp_path / "model.gguf", entries, ECHO)))
+    assert bundle.tokenizer is not None and "libllama.so cannot load model.gguf: OSError" in bundle.notes[0]
+
+
+def test_any_part_of_a_split_file_or_its_folder_leads_to_the_first(tmp_path, entries):
+    write_entries(tmp_path / "model.gguf", entries, ECHO, tensors=2, split_max_tensors=1)
+    write_entries(tmp_path / "mmproj-model.gguf", {}, ECHO, architecture="clip")
+    first, second = sorted(tmp_path.glob("model-*"))
+    for source in (first, second, tmp_path):
+        assert load(str(source)).files == {first.name: first}
+    first.unlink()
+    with pytest.raises(SourceError, match=f"is part 2 of 2 of a split file.*Give {first.name}"):
+        load(str(second))
+    with pytest.raises(SourceError, match="is a projector"):
+        load(str(tmp_path / "mmproj-model.gguf"))
+    with pytest.raises(SourceError, match="is part 2 of 2"):
+        load(str(tmp_path))

@@ -3,11 +3,14 @@
 import hashlib
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.loading.support import run_python, tiny_files, write
+from tests.variants import model_folder
+from tests.vocabularies import gguf_vocabulary, write_entries
 
 COMMIT = "ab" * 20
 FILES = tiny_files() | {
@@ -40,25 +43,28 @@ class Handler(BaseHTTPRequestHandler):
         elif "/revision/typo" in self.path:
             self.answer(404, code="RevisionNotFound")
         elif self.path.startswith("/api/"):
-            siblings = [{"rfilename": name} for name in FILES]
+            siblings = [{"rfilename": name} for name in self.server.files]
             self.answer(200, json.dumps({"id": "maker/model", "sha": COMMIT, "siblings": siblings}))
         elif "/gated" in self.path or ("/partial" in self.path and name == "chat_template.jinja"):
             self.answer(403, code="GatedRepo")
         else:
-            self.answer(200, FILES[name])
+            self.answer(200, self.server.files[name])
 
     do_HEAD = do_GET
 
     def answer(self, status, text="", code=None):
+        content = text.encode() if isinstance(text, str) else text
         self.send_response(status)
-        self.send_header("Content-Length", len(text.encode()))
-        self.send_header("ETag", hashlib.sha256(text.encode()).hexdigest())
+        self.send_header("Content-Length", len(content))
+        self.send_header("ETag", hashlib.sha256(content).hexdigest())
         self.send_header("X-Repo-Commit", COMMIT)
         if code:
             self.send_header("X-Error-Code", code)
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(text.encode())
+            with suppress(ConnectionError):
+                self.wfile.write(content)
+                self.server.sent += len(content)
 
     def log_message(self, *arguments):
         pass
@@ -69,6 +75,8 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.paths = []
         self.home = home
+        self.files = FILES
+        self.sent = 0
 
     def load(self, *sources, offline="0"):
         done = run_python(
@@ -79,6 +87,7 @@ class Hub(ThreadingHTTPServer):
             HF_HUB_CACHE=str(self.home / "hub"),
             HF_HUB_OFFLINE=offline,
             HF_TOKEN="",
+            CHATFUZZ_LLAMACPP="none",
             no_proxy="127.0.0.1",
         )
         assert done.stderr == ""
@@ -131,3 +140,27 @@ def test_each_refusal_has_its_own_message(hub):
     assert missing.startswith("maker/missing: is no local path, and was not found on the Hub")
     assert gated.startswith("maker/gated: is gated") and "HF_TOKEN" in gated
     assert typo.startswith("maker/model: has no revision 'typo'")
+
+
+def test_a_repository_of_gguf_files_loads_without_its_weights(hub, tmp_path):
+    entries = gguf_vocabulary(model_folder("chatml"), "gpt-2")
+    model = write_entries(tmp_path / "model.gguf", entries, "from GGUF").read_bytes() + bytes(64 << 20)
+    names = ["big/a-00001-of-00002.gguf", "big/a-00002-of-00002.gguf", "config.json", "a-mmproj.gguf"]
+    hub.files = dict.fromkeys(names, "") | {"b-Q4.gguf": model}
+    loaded, gated = hub.load("maker/model", "maker/gated")
+    assert loaded.startswith(f"{COMMIT} ['from GGUF'] 504 Of 2 GGUF models, only b-Q4.gguf was read.")
+    assert gated.startswith("maker/gated: is gated")
+    assert hub.sent < len(model)
+    assert hub.load(f"maker/model@{COMMIT}", offline="1") == [loaded]
+    hub.files = {"README.md": ""}
+    assert "has no tokenizer, template or GGUF model" in hub.load("maker/empty")[0]
+
+
+def test_a_listing_of_an_earlier_release_serves_offline_and_is_renewed_online(hub):
+    hub.load("maker/model")
+    for path in hub.home.glob("assets/chatfuzz/listings-v1/*.json"):
+        write(path, {"commit": COMMIT, "files": list(tiny_files())})
+    assert hub.load("maker/model", offline="1")[0].startswith(LOADED)
+    hub.files = FILES | {"processor_config.json": "{}"}
+    assert hub.load(f"maker/model@{COMMIT}") == [LOADED]
+    assert hub.paths[-1].endswith("processor_config.json")

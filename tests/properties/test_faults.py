@@ -14,6 +14,7 @@ from tests.variants import CHATML, bundle_of, errors, hunt, named, summary
 
 # These need an approved template or a second path, and have their pairs beside those.
 ELSEWHERE = ("layout", "adapter", "engines", "parsers")
+ELSEWHERE += ("pairing", "token_settings", "configs", "placeholders")  # In tests/loading.
 PROPERTIES = [prop.name for topic, own in by_topic().items() if topic not in ELSEWHERE for prop in own]
 
 

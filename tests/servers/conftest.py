@@ -2,8 +2,8 @@
 
 import os
 
-collect_ignore = [
-    f"test_{name}.py"
+collect_ignore_glob = [
+    f"test_{name}*.py"
     for name in ("llamacpp", "vllm", "ollama", "sglang")
     if f"CHATFUZZ_TEST_{name.upper()}" not in os.environ
 ]

@@ -5,6 +5,8 @@ import json
 import gguf
 import numpy
 
+from tests.vocabularies import finish_gguf, gguf_vocabulary, gguf_writer
+
 WIDTH, CONTEXT = 32, 32768
 
 
@@ -29,15 +31,9 @@ def write_folder(bundle, folder):
 
 
 def write_gguf(bundle, pre_tokenizer, path):
-    """A one-layer model with a byte-level BPE vocabulary and the bundle's template."""
-    tokenizer = bundle.tokenizer
-    tokens = tokenizer.convert_ids_to_tokens(list(range(len(tokenizer))))
-    kinds = [gguf.TokenType.NORMAL] * len(tokens)
-    for number, token in tokenizer.added_tokens_decoder.items():
-        kinds[number] = gguf.TokenType.CONTROL if token.special else gguf.TokenType.USER_DEFINED
-    merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
-
-    writer = gguf.GGUFWriter(path, "llama")
+    """A one-layer model with the bundle's vocabulary and template."""
+    entries = gguf_vocabulary(bundle, pre_tokenizer)
+    writer = gguf_writer(path, entries, bundle.templates["default"])
     writer.add_context_length(CONTEXT)
     writer.add_embedding_length(WIDTH)
     writer.add_feed_forward_length(WIDTH)
@@ -46,26 +42,13 @@ def write_gguf(bundle, pre_tokenizer, path):
     writer.add_head_count_kv(1)
     writer.add_layer_norm_rms_eps(1e-5)
     writer.add_file_type(gguf.LlamaFileType.ALL_F32)
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(pre_tokenizer)
-    writer.add_token_list(tokens)
-    writer.add_token_types(kinds)
-    writer.add_token_merges([" ".join(pair) for pair in merges])
-    writer.add_eos_token_id(tokenizer.eos_token_id)
-    if tokenizer.bos_token_id is not None:
-        writer.add_bos_token_id(tokenizer.bos_token_id)
-    writer.add_add_bos_token(tokenizer.encode("")[:1] == [tokenizer.bos_token_id])
-    writer.add_chat_template(bundle.templates["default"])
 
-    shapes = {"token_embd": (len(tokens), WIDTH), "output_norm": (WIDTH,)}
+    shapes = {"token_embd": (len(entries["tokens"]), WIDTH), "output_norm": (WIDTH,)}
     shapes |= {f"blk.0.{name}": (WIDTH,) for name in ("attn_norm", "ffn_norm")}
     for name in ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"):
         shapes[f"blk.0.{name}"] = (WIDTH, WIDTH)
     random = numpy.random.default_rng(0)
     for name, shape in shapes.items():
         writer.add_tensor(f"{name}.weight", random.normal(0, 0.02, shape).astype(numpy.float32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish_gguf(writer)
     return path

@@ -1,0 +1,107 @@
+"""A template's media placeholders are the tokens that the model's configs name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.damage import Damage
+from chatfuzz.data.build import conversation, message
+from chatfuzz.inference.atoms import markers
+from chatfuzz.loading.bundle import Bundle
+from chatfuzz.loading.packaging import id_of, text_of
+from chatfuzz.loading.stated import MODEL, PROCESSOR
+from chatfuzz.properties.base import Violation, invariant, require
+from chatfuzz.properties.usual import listed
+from chatfuzz.rendering.rendering import Rendering
+
+# What configs call each kind's placeholder. Some processors expand the token that begins a medium.
+_USES = {
+    "image": ("image", "fake_image", "context_image", "img_context", "image_placeholder", "boi"),
+    "audio": ("audio", "boa"),
+    "video": ("video",),
+}
+
+
+@invariant(once=True)
+def placeholders_match_configs(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The processor looks for the token that its config names. It finds none, or another kind's, and raises
+    or leaves the image out."""
+    bundle = rendering.subject.bundle
+    require(not bundle.mismatch, "the tokenizer is another model's")
+    named = _named(bundle)
+    takes = {str(kind) for kind in contract.content.media}
+    require(takes or named, "the family takes no media")
+    for kind in _USES:
+        if kind in takes:
+            yield from _judge(rendering, kind, named)
+        # A tokenizer's own copy may be for text alone, and a tokenizer may be shared with a model that sees.
+        elif not bundle.processor_templates and kind == "image":
+            for token, file in named.get(kind, {}).items():
+                if file in (MODEL, PROCESSOR) and token not in _with_part(rendering, kind):
+                    text = f"{file} names {token!r} for images, and the template does not write it for one."
+                    yield Violation("media", Damage.NO_PLACEHOLDER, text, "warning")
+                break
+
+
+def _judge(rendering: Rendering, kind: str, named: dict[str, dict[str, str]]) -> Iterator[Violation]:
+    bundle, prompt = rendering.subject.bundle, _with_part(rendering, kind)
+    without = _with_part(rendering, None)
+    own = named.get(kind, {})
+    written = [token for token in own if prompt.count(token) > without.count(token)]
+    others = [
+        token for other, tokens in named.items() if other != kind for token in tokens if token not in own
+    ]
+    wrong = [token for token in others if prompt.count(token) > without.count(token)]
+    added = [marker for marker in markers(prompt) if prompt.count(marker) > without.count(marker)]
+    # With no config to go by, the marker's own name tells. Video is often given as images, though.
+    if not own and kind != "video" and not any(_kind_of(marker) == kind for marker in added):
+        wrong += [marker for marker in added if _kind_of(marker) not in (None, kind)]
+    if wrong and not written and (own or kind != "video"):
+        text = f"For {kind} parts the template writes {listed(wrong)}, the placeholder of another kind."
+        yield Violation("media", Damage.OTHER_PLACEHOLDER, text + _expected(own), actual=prompt)
+    elif own and not written and prompt:
+        text = f"For {kind} parts the template writes {listed(added) or 'no marker'}."
+        yield Violation("media", Damage.OTHER_PLACEHOLDER, text + _expected(own), actual=prompt)
+    elif (tokenizer := bundle.tokenizer) is not None:
+        if split := [token for token in written if id_of(tokenizer, token) is None]:
+            text = f"The {kind} placeholder {listed(split)} is no token of the vocabulary."
+            yield Violation("media", Damage.SPLIT, text, actual=prompt)
+        # A processor may expand its placeholder into another token, but not into one that has another use.
+        controls = rendering.subject.reference.control_tokens
+        for token, file in own.items():
+            number = id_of(tokenizer, token)
+            misnamed = kind != "video" and _kind_of(token) not in (None, kind)
+            if file == MODEL and (number not in controls or token in without or misnamed):
+                text = f"{MODEL} names ID {number} for {kind} parts, but that is {token!r}."
+                yield Violation("media", Damage.OTHER_ID, text)
+
+
+def _expected(own: dict[str, str]) -> str:
+    return "".join(f" {file} names {token!r}." for token, file in list(own.items())[:3])
+
+
+def _with_part(rendering: Rendering, kind: str | None) -> str:
+    parts = [*([{"type": kind}] if kind else []), {"type": "text", "text": "U1"}]
+    prompt = rendering.subject.prompt(conversation("user").replace(messages=[message("user", parts)]))
+    return prompt if isinstance(prompt, str) else ""
+
+
+def _kind_of(marker: str) -> str | None:
+    kinds = [kind for kind in _USES if kind in marker.lower()]
+    return kinds[0] if len(kinds) == 1 else None
+
+
+def _named(bundle: Bundle) -> dict[str, dict[str, str]]:
+    """For each kind, the tokens that may stand for it, each with a file that names it."""
+    stated = bundle.packaging.stated if bundle.packaging else {}
+    tokenizer = bundle.tokenizer
+    found: dict[str, dict[str, str]] = {}
+    for file in sorted(stated, key=lambda name: name not in (MODEL, PROCESSOR)):
+        named = stated[file].tokens
+        for kind, uses in _USES.items():
+            for token in (named[use][0] for use in uses if use in named):
+                text = token if isinstance(token, str) else tokenizer and text_of(tokenizer, token)
+                if isinstance(text, str):
+                    found.setdefault(kind, {}).setdefault(text, file)
+    return found
