@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.data.damage import Damage
 from chatfuzz.data.build import conversation, message
+from chatfuzz.data.damage import Damage
 from chatfuzz.inference.atoms import markers
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.packaging import id_of, text_of

@@ -95,7 +95,8 @@ class Packaging:
             if pair[0] != pair[1]:
                 ours, theirs = ("missing" if merge is None else repr(merge) for merge in pair)
                 yield Conflict(
-                    Damage.MERGES_DIFFER, f"Merge {rank:,} is {ours} in {_MERGES} and {theirs} in {TOKENIZER}."
+                    Damage.MERGES_DIFFER,
+                    f"Merge {rank:,} is {ours} in {_MERGES} and {theirs} in {TOKENIZER}.",
                 )
                 return
 
@@ -118,4 +119,6 @@ def text_of(tokenizer: PreTrainedTokenizerBase, number: int) -> str | None:
 
 def _other_id(name: str, text: str, stated: int, loaded: int | None) -> Conflict:
     there = "has no such token" if loaded is None else f"gives it {loaded}"
-    return Conflict(Damage.IDS_DIFFER, f"{name} gives {text!r} the ID {stated}, and the loaded tokenizer {there}.")
+    return Conflict(
+        Damage.IDS_DIFFER, f"{name} gives {text!r} the ID {stated}, and the loaded tokenizer {there}."
+    )
