@@ -14,6 +14,7 @@ from chatfuzz.data.migrations import newest
 from chatfuzz.data.results import Evidence, Problem, Side
 from chatfuzz.data.versions import library_versions
 from chatfuzz.loading.bundle import Bundle
+from chatfuzz.loading.stated import PROCESSOR
 from chatfuzz.rendering.evidence import evidence_of
 from chatfuzz.storage import files
 
@@ -122,6 +123,11 @@ def compare(lock: Lock | None, current: Lock) -> tuple[list[Problem], list[str]]
             notes.append(
                 f"{name} differs from the lock only in its line endings or byte order mark (a git checkout "
                 "or an editor can change them). Its content is the same."
+            )
+        elif not was and name.endswith(PROCESSOR) and lock.special_tokens is None:
+            # Only the locks of release 0.1.0 lack the special tokens, and it did not read this file.
+            notes.append(
+                f"{name} holds a template, and the lock is too old to pin it. The next approval will."
             )
         else:
             changed(name, _what_became(was, now))

@@ -79,14 +79,9 @@ class Folder:
         named = in_jinja or stored.get(CONFIG, {})
         notes = []
         theirs = next(filter(stored.get, _FOR_PROCESSORS), None)
-        # A second copy in the processor's config is held to the first by a property, and not by the lock.
-        pinned = [name for name, found in stored.items() if found and name != PROCESSOR]
-        if not named and theirs:
-            theirs_alone = _LEGACY if stored.get(_LEGACY) else theirs
-            named, pinned = stored[theirs_alone], [theirs_alone]
-            notes.append(
-                f"The template is only in {theirs_alone}, which processors read and tokenizers do not."
-            )
+        if not named and (alone := _LEGACY if stored.get(_LEGACY) else theirs):
+            named = stored[alone]
+            notes.append(f"The template is in {alone}, which processors read and tokenizers do not.")
         copies = {name: found["default"] for name, found in stored.items() if "default" in found}
         differs = theirs in copies and not same_template(copies[theirs], named.get("default", ""))
         if any(text.startswith("\ufeff") for text in in_jinja.values()):
@@ -95,7 +90,7 @@ class Folder:
             )
         return Templates(
             named if any(named.values()) else {},
-            {name: self.files[name] for name in pinned},
+            {name: self.files[name] for name, found in stored.items() if found},
             copies,
             tuple(notes),
             {theirs: copies[theirs]} if theirs and differs else {},

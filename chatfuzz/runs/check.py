@@ -15,6 +15,7 @@ from chatfuzz.data.errors import StorageError
 from chatfuzz.data.results import Finding, TargetResult
 from chatfuzz.engine.ids import Signature, finding_id
 from chatfuzz.engine.run import run
+from chatfuzz.engine.siblings import with_siblings
 from chatfuzz.engine.stream import DEFAULT_EXAMPLES
 from chatfuzz.engine.target import Overrides, Target, open_target
 from chatfuzz.engine.usable import stopped
@@ -148,6 +149,8 @@ def check(
         with opened(job) as session:
 
             def keep(finding: Finding, fails: bool = True) -> None:
+                if any(finding.id == earlier.id for earlier in found):
+                    return  # Another template of the source has shown it.
                 if incidents is not None and not fails:
                     # A case that does not fail would be of no use as a fixture.
                     finding.reproduce = job.command("--case", str(incidents.path), "--keep-text")
@@ -157,21 +160,22 @@ def check(
                 if on_finding is not None:
                     on_finding(finding)
 
-            if incidents is not None:
-                # A family's own adapter or parser may have nothing to do with these requests.
-                subject, named = session.target.subject, job.overrides
-                paths = (named.adapter and subject.adapter, named.parser and subject.parser)
-                result = examine(session.target, session.properties, incidents, keep, [p for p in paths if p])
-            else:
-                result = run(
-                    session.target,
+            def one(target: Target) -> TargetResult:
+                if incidents is not None:
+                    # A family's own adapter or parser may have nothing to do with these requests.
+                    subject, named = target.subject, job.overrides
+                    paths = (named.adapter and subject.adapter, named.parser and subject.parser)
+                    return examine(target, session.properties, incidents, keep, [p for p in paths if p])
+                return run(
+                    target,
                     examples=DEFAULT_EXAMPLES if examples is None else examples,
                     seed=seed,
                     properties=session.properties,
                     strategies=session.strategies,
                     on_finding=keep,
                 )
-            return session.complete(result, gate=incidents is None)
+
+            return session.complete(with_siblings(session.target, one), gate=incidents is None)
 
     return reported(incidents, work, lambda error: job.failure(error).model_copy(update={"findings": found}))
 

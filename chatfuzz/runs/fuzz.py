@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, takewhile
 
 from chatfuzz.coverage.tracker import Tracker
@@ -19,6 +20,7 @@ from chatfuzz.data.case import Case
 from chatfuzz.data.errors import ChatfuzzError, StorageError
 from chatfuzz.data.results import Finding, Report, TargetResult
 from chatfuzz.engine.run import Run, run
+from chatfuzz.engine.siblings import with_siblings
 from chatfuzz.engine.stream import (
     DEFAULT_EXAMPLES,
     ROUND,
@@ -127,15 +129,15 @@ class Campaign:
         try:
             with opened(account.job) as session:
                 result = _replay_saved(session)
-                checked = run(
-                    session.target,
+                bounded = partial(
+                    run,
                     examples=DEFAULT_EXAMPLES if budget.rounds else budget.examples or 0,
                     seed=budget.seed,
                     properties=session.properties,
                     strategies=session.strategies,
                     on_finding=session.save,
                 )
-                result = _merged(result, session.complete(checked))
+                result = _merged(result, session.complete(with_siblings(session.target, bounded)))
                 if not budget.rounds:
                     return _Step(result, last=True)
                 # The bounded check may have had no room for all the sweeps, which no seed changes.

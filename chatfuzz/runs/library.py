@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from chatfuzz.baseline.wording import hold_to_wording
 from chatfuzz.contracts.family import Family, load_family
 from chatfuzz.data.results import TargetResult
 from chatfuzz.engine.run import run
+from chatfuzz.engine.siblings import with_siblings
 from chatfuzz.engine.stream import DEFAULT_EXAMPLES
 from chatfuzz.engine.target import Overrides, open_target
 from chatfuzz.properties.base import Property
@@ -46,10 +48,11 @@ def check(
     with closing(target.subject):
         if target.family is not None:
             hold_to_wording(target.subject, target.family, own_model=False)
-        return run(
-            target,
+        one = partial(
+            run,
             examples=examples,
             seed=seed,
             properties=[*built_in(), *properties],
             strategies=list(strategies),
         )
+        return with_siblings(target, one)

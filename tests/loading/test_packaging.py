@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 
+from chatfuzz.baseline.lock import compare, make_lock, read_lock
 from chatfuzz.data.build import conversation
 from chatfuzz.engine.run import run
 from chatfuzz.engine.target import open_target
@@ -16,7 +17,7 @@ from tests import vocabularies
 from tests.corpus import template_path
 from tests.loading.support import write
 from tests.properties.sound import tokenizer_json
-from tests.variants import CHANNELS, CHATML, INST, bundle_of, named
+from tests.variants import CHANNELS, CHATML, INST, bundle_of, model_folder, named
 
 OWN = [prop for topic in ("token_settings", "configs", "placeholders") for prop in by_topic()[topic]]
 PROPERTIES = [*OWN, *named("terminator_stops_generation")]
@@ -276,7 +277,7 @@ def test_settings_are_read_wherever_they_stand_in_the_file():
     assert stated_in(path.name, path).settings["truncation"] == TRUNCATION
 
 
-def test_a_processors_config_gives_a_template_and_leaves_older_locks_alone():
+def test_a_processors_config_gives_a_template():
     theirs = CHATML.edit("can be called", "may be called").template
     alone = files(
         CHATML.file("chat_template.jinja", None), processor_config={"chat_template": theirs}
@@ -287,4 +288,16 @@ def test_a_processors_config_gives_a_template_and_leaves_older_locks_alone():
         processor_config={"chat_template": theirs}, chat_template={"chat_template": "older"}
     ).bundle()
     assert both.processor_templates == {"processor_config.json": theirs}
-    assert set(both.files) == {*bundle_of("chatml").files, "chat_template.json"}
+
+
+def test_a_processors_copy_is_pinned_by_new_locks_and_leaves_old_ones_green(tmp_path):
+    lock = read_lock(model_folder("chatml").parent)
+    old = json.loads(lock.model_dump_json(by_alias=True, exclude={"special_tokens", "samples"})) | {
+        "format": 1
+    }
+    write(tmp_path / "lock.json", old)
+    now = make_lock(files(processor_config={"chat_template": CHATML.template}).bundle(), lock.serving)
+    problems, notes = compare(read_lock(tmp_path), now)
+    assert problems == [] and any("too old to pin" in note for note in notes)
+    [problem], _ = compare(make_lock(bundle_of("chatml"), lock.serving), now)
+    assert problem.name == "processor_config.json"

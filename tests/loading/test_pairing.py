@@ -2,7 +2,7 @@
 
 import pytest
 
-import chatfuzz
+from chatfuzz.runs import library
 from tests.corpus import template_path
 from tests.loading.support import write
 from tests.variants import CHATML, errors, model_folder, summary
@@ -12,7 +12,7 @@ LLAMA = template_path("NousResearch-Meta-Llama-3-8B-Instruct")
 
 
 def check(source, **overrides):
-    return chatfuzz.check(source, examples=0, **overrides)
+    return library.check(source, examples=0, **overrides)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import chatfuzz
 from chatfuzz.data.build import conversation, message
 from chatfuzz.data.errors import SourceError
 from chatfuzz.loading import gguf_markers
@@ -16,6 +15,7 @@ from chatfuzz.loading.llamacpp import VARIABLE, find_library
 from chatfuzz.loading.reference import Reference
 from chatfuzz.loading.sources import load
 from chatfuzz.loading.workers import map_isolated
+from chatfuzz.runs.library import check
 from tests.corpus import template_path
 from tests.loading.support import ECHO
 from tests.servers.gguf_samples import MODELS, texts, unsplit_vocabulary
@@ -77,8 +77,8 @@ def test_whole_prompts_have_the_ids_of_llama_tokenize_or_none(file_of, name):
 
 @pytest.mark.parametrize("name", ["Phi-3", "Llama 3", "Qwen2", "Gemma 4"])
 def test_a_sound_file_has_no_fault_in_its_tokens(file_of, name):
-    result = chatfuzz.check(file_of(name), examples=60)
-    alone = chatfuzz.check(template_path(MODELS[name][1]), examples=60)
+    result = check(file_of(name), examples=60)
+    alone = check(template_path(MODELS[name][1]), examples=60)
     assert set(map(str, summary(errors(result)))) <= set(map(str, summary(errors(alone))))
     for checked in ("terminator_stops_generation", "direct_equals_split", "padding_changes_nothing"):
         assert result.properties[checked].checked and not result.properties[checked].violated
@@ -113,7 +113,7 @@ def test_a_real_stop_fault_is_still_found(tmp_path):
     template = (
         template_path("Qwen-Qwen2-1.5B-Instruct").read_text("utf-8").replace("<|im_end|>", "<|turn_over|>")
     )
-    result = chatfuzz.check(write_entries(tmp_path / "model.gguf", entries, template), examples=0)
+    result = check(write_entries(tmp_path / "model.gguf", entries, template), examples=0)
     assert [finding.damage for finding in errors(result)] == ["not_a_stop"]
 
 
