@@ -164,7 +164,8 @@ def stops_leave_answers_whole(rendering: Rendering, contract: Contract) -> Itera
         start = find(ended.located, first) if ended else None
         if ended is None or start is None:
             continue
-        text, end = ended.located.text, ended.located.anchors[-1].end
+        firsts = [anchors[0] for anchors in ended.located.shown.values()]
+        text, end = ended.located.text, max(a.end for a in firsts if a.message == start.message)
         # Some formats end reasoning as they end any turn, and the caller then asks again.
         ending = dict(tokens_in(rendering, text[end:]))
         for token, number in tokens_in(rendering, text[start.end : end]):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.build import conversation, message
 from chatfuzz.data.damage import Damage
+from chatfuzz.data.results import Severity
 from chatfuzz.inference.atoms import markers
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.packaging import id_of, text_of
@@ -36,12 +37,19 @@ def placeholders_match_configs(rendering: Rendering, contract: Contract) -> Iter
         if kind in takes:
             yield from _judge(rendering, kind, named)
         # A tokenizer's own copy may be for text alone, and a tokenizer may be shared with a model that sees.
-        elif not bundle.processor_templates and kind == "image":
-            for token, file in named.get(kind, {}).items():
-                if file in (MODEL, PROCESSOR) and token not in _with_part(rendering, kind):
-                    text = f"{file} names {token!r} for images, and the template does not write it for one."
-                    yield Violation("media", Damage.NO_PLACEHOLDER, text, "warning")
-                break
+        elif not bundle.processor_templates:
+            yield from _untaken(rendering, kind, named.get(kind, {}))
+
+
+def _untaken(rendering: Rendering, kind: str, own: dict[str, str]) -> Iterator[Violation]:
+    """Some models leave it to the caller to write the placeholder into the text, and take no parts."""
+    prompt = _with_part(rendering, kind)
+    stated = {token: file for token, file in own.items() if file in (MODEL, PROCESSOR)}
+    if stated and not any(token in prompt for token in own):
+        dropped = "U1" in prompt and prompt == _with_part(rendering, None)
+        text = f"The template {'silently drops' if dropped else 'has no placeholder for'} {kind} parts."
+        severity: Severity = "error" if dropped and kind == "image" else "warning"
+        yield Violation(kind, Damage.NO_PLACEHOLDER, text + _expected(stated), severity)
 
 
 def _judge(rendering: Rendering, kind: str, named: dict[str, dict[str, str]]) -> Iterator[Violation]:
@@ -54,19 +62,20 @@ def _judge(rendering: Rendering, kind: str, named: dict[str, dict[str, str]]) ->
     ]
     wrong = [token for token in others if prompt.count(token) > without.count(token)]
     added = [marker for marker in markers(prompt) if prompt.count(marker) > without.count(marker)]
-    # With no config to go by, the marker's own name tells. Video is often given as images, though.
-    if not own and kind != "video" and not any(_kind_of(marker) == kind for marker in added):
+    # With no config to go by, the marker's own name tells. Some models take video as images, though.
+    if not own:
         wrong += [marker for marker in added if _kind_of(marker) not in (None, kind)]
-    if wrong and not written and (own or kind != "video"):
+    if wrong and not written:
         text = f"For {kind} parts the template writes {listed(wrong)}, the placeholder of another kind."
-        yield Violation("media", Damage.OTHER_PLACEHOLDER, text + _expected(own), actual=prompt)
+        severity: Severity = "error" if own or kind != "video" else "warning"
+        yield Violation(kind, Damage.OTHER_PLACEHOLDER, text + _expected(own), severity, actual=prompt)
     elif own and not written and prompt:
         text = f"For {kind} parts the template writes {listed(added) or 'no marker'}."
-        yield Violation("media", Damage.OTHER_PLACEHOLDER, text + _expected(own), actual=prompt)
+        yield Violation(kind, Damage.OTHER_PLACEHOLDER, text + _expected(own), actual=prompt)
     elif (tokenizer := bundle.tokenizer) is not None:
         if split := [token for token in written if id_of(tokenizer, token) is None]:
             text = f"The {kind} placeholder {listed(split)} is no token of the vocabulary."
-            yield Violation("media", Damage.SPLIT, text, actual=prompt)
+            yield Violation(kind, Damage.SPLIT, text, actual=prompt)
         # A processor may expand its placeholder into another token, but not into one that has another use.
         controls = rendering.subject.reference.control_tokens
         for token, file in own.items():
@@ -74,7 +83,7 @@ def _judge(rendering: Rendering, kind: str, named: dict[str, dict[str, str]]) ->
             misnamed = kind != "video" and _kind_of(token) not in (None, kind)
             if file == MODEL and (number not in controls or token in without or misnamed):
                 text = f"{MODEL} names ID {number} for {kind} parts, but that is {token!r}."
-                yield Violation("media", Damage.OTHER_ID, text)
+                yield Violation(kind, Damage.OTHER_ID, text)
 
 
 def _expected(own: dict[str, str]) -> str:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from rapidfuzz.distance import DamerauLevenshtein
+
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.damage import Damage
+from chatfuzz.inference.atoms import is_pair, markers
 from chatfuzz.properties.base import Violation, invariant, require
 from chatfuzz.properties.usual import tokenizer_of, usual
 from chatfuzz.rendering.rendering import Rendering
@@ -19,18 +22,44 @@ def markers_are_single_tokens(rendering: Rendering, contract: Contract) -> Itera
     tokenizer_of(rendering)
     reference = rendering.subject.reference
     turns = "".join(turn.open + turn.close for turn in turns_of(contract).values())
-    # Some models were trained on markers that are plain text, so an undeclared one is only a warning.
+    # Some models were trained on markers that are plain text, so an undeclared one may be no fault.
     likely = [
         m for m in dict.fromkeys(re.findall(r"<[|｜][^<>\s]+>", turns)) if m not in contract.tokens.markers
     ]
-    require(contract.tokens.markers or likely, "the contract names no marker tokens")
-    for markers, declared in ((contract.tokens.markers, True), (likely, False)):
-        split = [m for m in markers if m not in map(reference.control_tokens.get, reference.encode(m))]
-        split = [marker for marker in split if len(reference.encode(marker)) != 1]
-        if split:
-            message = f"Not single tokens of this vocabulary: {', '.join(map(repr, split))}."
-            damage = Damage.SPLIT if declared else Damage.PLAIN_TEXT
-            yield Violation("marker", damage, message, "error" if declared else "warning")
+    written = list(dict.fromkeys(markers(turns + contract.reasoning.open + contract.reasoning.close)))
+    require(contract.tokens.markers or likely or written, "the contract names no marker tokens")
+
+    def split(candidates: list[str]) -> list[str]:
+        apart = [m for m in candidates if m not in map(reference.control_tokens.get, reference.encode(m))]
+        return [marker for marker in apart if len(reference.encode(marker)) != 1]
+
+    def said(pieces: list[str]) -> str:
+        return f"Not single tokens of this vocabulary: {', '.join(map(repr, pieces))}."
+
+    if declared := split(contract.tokens.markers):
+        yield Violation("marker", Damage.SPLIT, said(declared))
+    tokens = list(reference.control_tokens.values())
+    undeclared = split([marker for marker in written if marker not in contract.tokens.markers])
+    if meant := {m: token for m in undeclared if (token := _kindred(m, tokens, written))}:
+        message = f"{said(list(meant))} It has {', '.join(map(repr, meant.values()))}."
+        yield Violation("marker", Damage.PLAIN_TEXT, message)
+    elif plain := split(likely):
+        yield Violation("marker", Damage.PLAIN_TEXT, said(plain), "warning")
+
+
+def _kindred(marker: str, tokens: list[str], written: list[str]) -> str | None:
+    """A token that shows the marker was meant to be one: its other end, or an unused one spelt alike."""
+
+    def letters(text: str) -> str:
+        return re.sub(r"[\W_]", "", text.lower())
+
+    own = letters(marker)
+    for token in tokens if marker not in tokens else ():
+        slips = 1 if len(own) > 4 else 0
+        alike = own and DamerauLevenshtein.distance(own, letters(token)) <= slips
+        if is_pair(marker, token) if token in written else alike:
+            return token
+    return None
 
 
 @invariant(once=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from chatfuzz.data.build import conversation
@@ -9,7 +10,8 @@ from chatfuzz.inference.atoms import markers
 from chatfuzz.loading.bundle import STAND_INS, Bundle
 from chatfuzz.loading.reference import Failure, Reference
 
-_OUTLINE = "user assistant user assistant"
+_STAND_IN = re.compile(r"<\|chatfuzz_(\w+)\|>")
+_EMPTY_BLOCK = re.compile(r"<(\w+)>\s*</\1>")
 
 
 def paired(bundle: Bundle, *, keep_tokenizer: bool = False) -> Bundle:
@@ -33,33 +35,30 @@ def _text_only(bundle: Bundle) -> Bundle:
 def _why_apart(bundle: Bundle) -> str | None:
     if bundle.pairing is None or bundle.tokenizer is None:
         return None
-    case, reference = conversation(_OUTLINE), Reference(bundle)
-    alone = Reference(_text_only(bundle)).render(case)
+    case, reference = conversation("user assistant user assistant"), Reference(bundle)
+    alone, text = Reference(_text_only(bundle)).render(case), reference.render(case)
     if isinstance(alone, Failure):
         return None
-    lacking = [
-        name for name, text in STAND_INS.items() if text in alone and name not in bundle.special_tokens
-    ]
-    text = reference.render(case)
     if isinstance(text, Failure):
+        lacking = sorted({f"{use}_token" for use in _STAND_IN.findall(alone)} - bundle.special_tokens.keys())
         return f"the template needs {' and '.join(lacking)}, which the tokenizer lacks" if lacking else None
-
-    # Markers that stand between turns. Others may be no more than words of a default system prompt.
-    written = [m for m in dict.fromkeys(markers(alone.partition("U1")[2])) if m not in STAND_INS.values()]
-    own = bundle.pairing.own_templates
+    # What stands between turns. Markers elsewhere may be no more than words of a default system prompt.
+    between = re.search("U1(.*)U2", _EMPTY_BLOCK.sub("", _STAND_IN.sub("", alone)), re.DOTALL)
+    if between is None:
+        return None
+    written, own = list(dict.fromkeys(markers(between[1]))), bundle.pairing.own_templates
     # Some models were trained on markers that are plain text, which their own template then shows.
-    foreign = [
-        marker for marker in written if marker not in own and marker not in bundle.special_tokens.values()
-    ]
+    usual = own + "".join(bundle.special_tokens.get(name, "") for name in STAND_INS)
+    foreign = [marker for marker in written if marker not in usual]
     unknown = [marker for marker in foreign if len(reference.encode(marker)) != 1]
-    ending = reference.encode(text.rpartition("A2")[2])
+    # Some formats end an answer with nothing but the next turn's marker.
+    ending = reference.encode(text.partition("A1")[2])
     stops = not {*(bundle.stop_ids or ()), bundle.tokenizer.eos_token_id}.isdisjoint(ending)
     # One wrong marker among right ones is a fault of the template.
     if len(unknown) * 2 > len(written) and (own or not stops):
         return f"the template writes {', '.join(map(repr, unknown))}, for which the vocabulary has no tokens"
-    if len(foreign) * 2 > len(written) and markers(own) and not stops:
+    if (len(foreign) * 2 > len(written) or not written) and markers(own) and not stops:
         return (
-            f"the template writes {', '.join(map(repr, foreign))}, which the tokenizer's own template "
-            "does not, and none of its stop tokens"
+            "the template marks turns otherwise than the tokenizer's own, and writes none of its stop tokens"
         )
     return None

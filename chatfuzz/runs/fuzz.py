@@ -137,7 +137,10 @@ class Campaign:
                     strategies=session.strategies,
                     on_finding=session.save,
                 )
-                result = _merged(result, session.complete(with_siblings(session.target, bounded)))
+                checked = with_siblings(session.target, bounded)
+                # A saved finding that was not replayed may be one of another template.
+                result.notes = [n for n in result.notes if not any(f.id in n for f in checked.findings)]
+                result = _merged(result, session.complete(checked))
                 if not budget.rounds:
                     return _Step(result, last=True)
                 # The bounded check may have had no room for all the sweeps, which no seed changes.

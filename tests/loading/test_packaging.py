@@ -20,7 +20,7 @@ from tests.properties.sound import tokenizer_json
 from tests.variants import CHANNELS, CHATML, INST, bundle_of, model_folder, named
 
 OWN = [prop for topic in ("token_settings", "configs", "placeholders") for prop in by_topic()[topic]]
-PROPERTIES = [*OWN, *named("terminator_stops_generation")]
+PROPERTIES = [*OWN, *named("terminator_stops_generation", "markers_are_single_tokens")]
 CONFIG, MODEL, GENERATION = "tokenizer_config.json", "config.json", "generation_config.json"
 ADDED = tokenizer_json("chatml")["added_tokens"]
 VOCAB = tokenizer_json("chatml")["model"]["vocab"]
@@ -185,6 +185,21 @@ FAULTS = {
         files(config={"image_token_index": 77}, processor_config={"image_token": "<|image|>"}),
         "error other_id",
         "ID 77",
+    ),
+    "images dropped": (
+        files(CHATML.edit("<|image|>", ""), config={"image_token_id": 3}),
+        "error no_placeholder",
+        "silently drops",
+    ),
+    "one end of a pair not added": (
+        flagged("</think>", content="<|spare|>"),
+        "error plain_text",
+        "'<think>'",
+    ),
+    "misspelt marker": (
+        CHATML.file("chat_template.jinja", CHATML.template.replace("<|im_start|>", "<｜im_start｜>")),
+        "error plain_text",
+        "'<|im_start|>'",
     ),
     "text template": (
         files(INST, processor_config={"image_token": "[IMG]"}),

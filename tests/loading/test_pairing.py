@@ -19,6 +19,8 @@ def check(source, **overrides):
     ("template", "tokenizer", "why"),
     [
         (LLAMA, SMOLLM2, "the vocabulary has no tokens"),
+        (template_path("unsloth-GLM-4.5-Air"), SMOLLM3, "'<|user|>'"),
+        (template_path("upstage-SOLAR-10.7B-Instruct-v1.0"), SMOLLM2, "marks turns otherwise"),
         (LLAMA, SMOLLM3, "needs bos_token"),
         (template_path("meta-llama-Llama-3.1-8B-Instruct"), SMOLLM3, "none of its stop tokens"),
         (template_path("mistralai-Mistral-7B-Instruct-v0.2"), SMOLLM2, "'[INST]'"),
