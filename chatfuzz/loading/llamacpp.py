@@ -114,7 +114,7 @@ class _Process:
             status = self._child.wait()
             self._log.seek(0)
             lines = self._log.read().decode(errors="replace").splitlines()
-            said = [line for line in lines if re.search(r"error:|what\(\)|ASSERT", line, re.IGNORECASE)]
+            said = [line for line in lines if re.search(r"error\b|what\(\)|ASSERT", line, re.IGNORECASE)]
             raise Stopped(said[0].strip()[:300] if said else f"it ended with status {status}")
         return json.loads(answer)
 

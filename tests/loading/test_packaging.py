@@ -90,7 +90,11 @@ FAULTS = {
     ),
     "rstrip": (flagged("<|im_end|>", rstrip=True), "warning strips_space", "rstrip is set on '<|im_end|>'"),
     "lstrip": (flagged("</think>", lstrip=True), "warning strips_space", "lstrip is set on '</think>'"),
-    "prefix space": (saved(pre_tokenizer=SPACED), "warning adds_space", "add_prefix_space"),
+    "prefix space": (
+        saved(pre_tokenizer=SPACED).file(CONFIG, {"add_prefix_space": True}),
+        "warning adds_space",
+        "add_prefix_space",
+    ),
     "single_word": (flagged("<|im_end|>", single_word=True), "error unmatched", "single_word"),
     "normalized": (
         saved(added_tokens=added("<|im_end|>", normalized=True), normalizer=PREPEND),
