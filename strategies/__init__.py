@@ -1,15 +1,22 @@
 """Hypothesis strategies for conversations. They compose with any others in an ordinary `@given` test."""
 
-from chatfuzz.strategies.conversations import Plan, accepted_cases, cases, histories, prefills, tool_rounds
+from chatfuzz.strategies.arguments import arguments_for
+from chatfuzz.strategies.classes import CLASSES
+from chatfuzz.strategies.conversations import Material, Plan, accepted_cases, cases, histories, prefills, tool_rounds
 from chatfuzz.strategies.custom import CaseStrategy, case_strategy
 from chatfuzz.strategies.media import documents, media_parts
-from chatfuzz.strategies.text import CLASSES, kazakh, texts
-from chatfuzz.strategies.tools import arguments_for, json_values, tool_results, tool_schemas
+from chatfuzz.strategies.patterns import matches
+from chatfuzz.strategies.schemas import tool_schemas
+from chatfuzz.strategies.text import kazakh, texts, vocabulary_text
+from chatfuzz.strategies.tools import tool_results, tool_uses
 from chatfuzz.strategies.transitions import matrix
+from chatfuzz.strategies.unicode import unicode_text
+from chatfuzz.strategies.values import json_values
 
 __all__ = [
     "CLASSES",
     "CaseStrategy",
+    "Material",
     "Plan",
     "accepted_cases",
     "arguments_for",
@@ -19,6 +26,7 @@ __all__ = [
     "histories",
     "json_values",
     "kazakh",
+    "matches",
     "matrix",
     "media_parts",
     "prefills",
@@ -26,4 +34,7 @@ __all__ = [
     "tool_results",
     "tool_rounds",
     "tool_schemas",
+    "tool_uses",
+    "unicode_text",
+    "vocabulary_text",
 ]

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from random import Random
+from functools import cache
 
 from hypothesis import strategies as st
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json, Message, Mode, function_of
-from chatfuzz.data.shapes import WAYS
-from chatfuzz.strategies.media import make_documents, make_parts
-from chatfuzz.strategies.recipes import from_recipe
-from chatfuzz.strategies.text import make_text
-from chatfuzz.strategies.tools import make_arguments, make_result, make_tool
+from chatfuzz.data.fields import with_function
+from chatfuzz.strategies.media import documents, media_parts
+from chatfuzz.strategies.text import Text, texts
+from chatfuzz.strategies.tools import Use, id_forms, tool_results, tool_uses
+from chatfuzz.strategies.values import tool_names
+from chatfuzz.strategies.wire import RESHAPES, reshaped
+
+MOST_MESSAGES = 400
 
 
 @dataclass(frozen=True)
@@ -27,140 +30,203 @@ class Plan:
     irregular: bool = True
     """Histories that do not alternate, among them those that the contract refuses."""
     shapes: bool = True
+    """Other wire shapes, and `name` on messages."""
     extras: bool = True
     """Media and documents."""
     literals: bool = True
     mode: Mode | None = None
-    plain_tools: bool = False
-    """Every tool has one string parameter."""
 
 
-def make_case(random: Random, contract: Contract, plan: Plan, literals: Sequence[str] = ()) -> Case:
-    return _Writer(random, contract, plan, literals if plan.literals else ()).case()
+@dataclass(frozen=True, eq=False)
+class Material:
+    """What conversations are made of. A run draws a stock of each once, and then only picks from it."""
+
+    content: Text
+    """The text of a message, which may be blank."""
+    text: Text
+    """Text that is never blank."""
+    uses: st.SearchStrategy[Use]
+    results: Text
+    ids: Text
+
+    @classmethod
+    def of(cls, literals: Sequence[str] = ()) -> Material:
+        text = texts(literals=literals, blank=False)
+        return cls(texts(literals=literals), text, tool_uses(text), tool_results(text), id_forms())
 
 
+@cache
+def _pick(*options: Json) -> st.SearchStrategy[Json]:
+    """Shrinks towards the first. An option is as likely as it is often listed."""
+    return st.sampled_from(options)
+
+
+def _one_in(count: int) -> st.SearchStrategy[bool]:
+    return _pick(*["" for _ in range(count - 1)], "yes")
+
+
+_STEPS = (*["end"] * 6, *["chat"] * 4, *["round"] * 5, "stray", "stray", "again")
+_ENDINGS: dict[Mode | None, tuple[str, ...]] = {
+    None: (*["ask"] * 7, *["closed"] * 3, "prefill", "prefill", "thought", "flag_off", "cut", "cut", "answered"),
+    "answer": (*["ask"] * 7, "answered"),
+    "closed": ("flag_off", "closed", "closed", "cut"),
+    "prefill": ("prefill", "thought"),
+}
+
+
+@dataclass(frozen=True, eq=False)
 class _Writer:
-    def __init__(self, random: Random, contract: Contract, plan: Plan, literals: Sequence[str]) -> None:
-        self.random = random
-        self.chance = random.random
-        self.contract = contract
-        self.plan = plan
-        self.literals = literals
-        self.thinks = plan.reasoning and bool(contract.reasoning.field or contract.reasoning.inline)
-        self.tools: list[Json] = []
-        self.messages: list[Message] = []
-        self.calls = 0
+    """Draws the parts of a case. Until `_with_calls`, a call is a `Use`, and a result holds its call's place."""
 
-    def text(self) -> str:
-        return make_text(self.random, literals=self.literals, blank=False)
+    contract: Contract
+    plan: Plan
+    material: Material
 
-    def content(self) -> str:
-        return make_text(self.random, literals=self.literals)
+    @property
+    def thinks(self) -> bool:
+        return self.plan.reasoning and bool(self.contract.reasoning.field or self.contract.reasoning.inline)
 
-    def case(self) -> Case:
-        random, contract, plan = self.random, self.contract, self.plan
-        if plan.tools and contract.tools.supported:
-            self.tools = [
-                make_tool(random, self.text, n, plan.plain_tools)
-                for n in range(random.choice((1, 1, 1, 2, 2, 4)))
-            ]
-        if self.chance() > 0.55:
-            self.messages.append(build.message("system", self.content()))
-        rounds = random.choice((1, 1, 1, 2, 2, 3)) if self.chance() < 0.99 else random.randint(5, 14)
-        for _ in range(rounds):
-            self.exchange()
-        case = self.ended()
-        if self.tools and self.chance() < 0.9:
-            case = case.replace(tools=self.tools)
-        if plan.extras and contract.content.documents and self.chance() > 0.4:
-            case = case.replace(documents=make_documents(random, self.text))
-        if plan.reasoning and contract.reasoning.switch and self.chance() > 0.4:
-            case = case.replace(chat_template_kwargs={contract.reasoning.switch: self.chance() > 0.5})
-        if plan.shapes and self.chance() > 0.6:
-            role = random.choice((None, None, "system", "user", "assistant", "tool"))
-            shape, way = random.choice(WAYS)
-            case = shape.made(case, way, role)
-        return case
+    @property
+    def calls(self) -> bool:
+        return self.plan.tools and self.contract.tools.supported
 
-    def exchange(self) -> None:
-        media = list(self.contract.content.media) if self.plan.extras else []
-        content = (
-            make_parts(self.random, self.text, media) if media and self.chance() > 0.6 else self.content()
-        )
-        earlier = [message for message in self.messages if message["role"] == "user"]
-        repeat = earlier and self.chance() > 0.92
-        self.messages.append(dict(earlier[-1]) if repeat else build.message("user", content))
-        while self.tools and self.chance() > 0.5:
-            self.tool_round()
-        self.messages.append(self.assistant(self.content()))
+    def user(self, draw: st.DrawFn) -> Message:
+        media = self.contract.content.media if self.plan.extras else {}
+        if media and draw(_one_in(3)):
+            return build.message("user", draw(media_parts(*media, text=self.material.text)))
+        return build.message("user", draw(self.material.content))
 
-    def assistant(self, text: str, calls: list[Json] | None = None) -> Message:
+    def assistant(self, draw: st.DrawFn, text: str) -> Message:
         reasoning = self.contract.reasoning
-        message = build.message("assistant", text)
-        if self.thinks and self.chance() > 0.4:
-            thought = self.content()
-            if reasoning.field and not (reasoning.inline and self.chance() > 0.8):
-                message[reasoning.field] = thought
-            else:
-                message["content"] = inline_reasoning(self.contract, thought, text)
-        return message | {"tool_calls": calls} if calls else message
+        place = draw(_pick("none", "none", "field", "field", "inline")) if self.thinks else "none"
+        if place == "none":
+            return build.message("assistant", text)
+        thought = draw(self.material.content)
+        if reasoning.field and not (place == "inline" and reasoning.inline):
+            return build.message("assistant", text, **{reasoning.field: thought})
+        return build.message("assistant", inline_reasoning(self.contract, thought, text))
 
-    def tool_round(self) -> None:
-        random, tools = self.random, self.contract.tools
-        count = random.choice((1, 1, 1, 2, 2, 3, 5)) if tools.parallel or self.chance() > 0.97 else 1
-        calls = []
-        for _ in range(count):
-            self.calls += 1
-            tool = random.choice(self.tools)
-            name = function_of(tool)["name"]
-            form = build.call_id(tools.call_id, name, self.calls)
-            if tools.call_id == "any" and self.chance() > 0.7:
-                form = f"call_{random.getrandbits(96):024x}"
-            calls.append(build.call(name, make_arguments(random, self.text, tool), form))
-        self.messages.append(self.assistant(self.text() if self.chance() > 0.7 else "", calls))
-        order = calls[::-1] if self.plan.irregular and self.chance() > 0.9 else calls
-        self.messages += [build.result(call, make_result(random, self.text)) for call in order]
+    def tool_round(self, draw: st.DrawFn) -> list[Message]:
+        parallel = self.contract.tools.parallel or (self.plan.irregular and draw(_one_in(16)))
+        exchanges = draw(_exchanges(self.material, 5 if parallel else 1))
+        message = self.assistant(draw, draw(self.material.text) if draw(_one_in(3)) else "")
+        results = [build.message("tool", text, place=place) for place, (_, text) in enumerate(exchanges)]
+        if len(results) > 1 and self.plan.irregular and draw(_one_in(4)):
+            results.reverse()
+        return [message | {"tool_calls": [use for use, _ in exchanges]}, *results]
 
-    def ended(self) -> Case:
-        """Cut the history somewhere in its last exchange, and choose a mode that suits what is then last."""
-        messages, mode = self.messages, self.plan.mode
-        question = max(i for i, message in enumerate(messages) if message["role"] == "user")
-        roll = self.chance()
-        if mode != "prefill" and roll < 0.55:
-            del messages[question + 1 if roll < 0.25 else -1 :]
-        elif mode is None and roll < 0.6:
-            del messages[self.random.randint(question + 1, len(messages)) :]
-        if self.plan.irregular and mode != "prefill" and self.chance() > 0.4:
-            self.disturb()
-        last, roll = messages[-1], self.chance()
-        if mode is None and last["role"] == "assistant":
-            mode = "closed" if roll < 0.55 or "tool_calls" in last else "prefill" if roll < 0.92 else "answer"
-        case = Case(messages).in_mode(mode or ("answer" if roll < 0.88 else "closed"))
-        if case.mode == "prefill" and self.thinks and self.chance() > 0.5:
-            return self.reasoning_prefill(case)
-        return case
+    def ended(self, draw: st.DrawFn, messages: list[Message]) -> Case:
+        ending, reasoning = draw(_pick(*_ENDINGS[self.plan.mode])), self.contract.reasoning
+        if ending in ("ask", "flag_off"):
+            return Case(messages, add_generation_prompt=ending == "ask")
+        if ending == "cut":
+            kept = messages[:-1] if messages[-1]["role"] == "tool" else messages
+            return Case(kept, add_generation_prompt=False)
+        if ending == "thought" and self.thinks:
+            thought = draw(self.material.text)
+            if reasoning.field and not draw(_one_in(3)):
+                last = build.message("assistant", "", **{reasoning.field: thought})
+                return Case([*messages, last], None, None, False, reasoning.field)
+            last = build.message("assistant", f"{reasoning.open}\n{thought}")
+        else:
+            last = self.assistant(draw, draw(self.material.content))
+        modes: dict[str, Mode] = {"closed": "closed", "answered": "answer"}
+        return Case([*messages, last]).in_mode(modes.get(ending, "prefill"))
 
-    def reasoning_prefill(self, case: Case) -> Case:
-        reasoning = self.contract.reasoning
-        if reasoning.field and self.chance() > 0.3:
-            case.messages[-1] = build.message("assistant", "", **{reasoning.field: self.text()})
-            return case.replace(continue_final_message=reasoning.field)
-        case.messages[-1] = build.message("assistant", f"{reasoning.open}\n{self.text()}")
-        return case
 
-    def disturb(self) -> None:
-        random, messages = self.random, self.messages
-        roll = self.chance()
-        if roll < 0.7:
-            role = random.choice(("system", "system", "user", "assistant", "developer"))
-            places = [
-                i for i in range(len(messages) + 1) if i == len(messages) or messages[i]["role"] != "tool"
-            ]
-            messages.insert(random.choice(places), build.message(role, self.content()))
-        elif roll < 0.8 and messages[0]["role"] == "system":
-            messages[0]["role"] = "developer"
-        elif len(messages) > 1:
-            del messages[random.randrange(len(messages))]
+@st.composite
+def _exchange(draw: st.DrawFn, material: Material, first: bool) -> tuple[Use, str] | None:
+    # The first draws the same flag as the others, so that any of them can be taken out.
+    return (draw(material.uses), draw(material.results)) if draw(_one_in(3)) or first else None
+
+
+@st.composite
+def _exchanges(draw: st.DrawFn, material: Material, most: int) -> list[tuple[Use, str]]:
+    drawn: list[tuple[Use, str]] = []
+    while len(drawn) < most and (one := draw(_exchange(material, not drawn))):
+        drawn.append(one)
+    return drawn
+
+
+@st.composite
+def _step(draw: st.DrawFn, writer: _Writer, owes_round: bool) -> list[Message] | int | None:
+    """The next messages, how often to repeat the last ones, or None for the end.
+
+    A step is one draw that needs nothing from the others, so Hypothesis can take out any of them.
+    """
+    kind = draw(_pick(*_STEPS))
+    if kind == "end" and not owes_round:
+        return None
+    if kind in ("round", "end") and writer.calls:
+        return writer.tool_round(draw)
+    if kind == "again":
+        return int(draw(_pick(*[1] * 16, *[2] * 8, 3, 3, 3, 8, 8, 8, 20, 150)))
+    if kind == "stray" and writer.plan.irregular:
+        role = draw(_pick("user", "assistant", "system", "system", "developer", *["tool"] * writer.calls))
+        if role == "tool":
+            return writer.tool_round(draw)[:-1]
+        return [build.message(role, draw(writer.material.content))]
+    return [writer.assistant(draw, draw(writer.material.content)), writer.user(draw)]
+
+
+@st.composite
+def _cases(draw: st.DrawFn, writer: _Writer, owes_round: bool = False) -> Case:
+    contract, plan, material = writer.contract, writer.plan, writer.material
+    openings = [*[""] * 9, *["system"] * 7]
+    openings += ["developer", "assistant", "system system", "system assistant"] * plan.irregular
+    messages = [build.message(role, draw(material.content)) for role in draw(_pick(*openings)).split()]
+    messages.append(writer.user(draw))
+    latest: list[Message] = []
+    while len(messages) < MOST_MESSAGES and (step := draw(_step(writer, owes_round))) is not None:
+        latest = latest if isinstance(step, int) else step
+        messages += latest * (step if isinstance(step, int) else 1)
+        owes_round = owes_round and messages[-1]["role"] != "tool"
+    case = writer.ended(draw, messages)
+    if writer.calls:
+        case = _with_calls(draw, writer, case)
+    if plan.extras and contract.content.documents and draw(_one_in(2)):
+        case = case.replace(documents=draw(documents(material.text)))
+    if plan.reasoning and contract.reasoning.switch and (switch := draw(_pick("", "on", "off"))):
+        case = case.replace(chat_template_kwargs={contract.reasoning.switch: switch == "on"})
+    if plan.shapes and draw(_one_in(8)):
+        name = draw(tool_names())
+        case = case.replace(messages=[m | {"name": m.get("name", name)} for m in case.messages])
+    if plan.shapes and draw(_one_in(3)):
+        role = draw(_pick(None, None, "system", "user", "assistant", "tool"))
+        case = reshaped(case, draw(_pick(*RESHAPES)), role)
+    return case
+
+
+def _with_calls(draw: st.DrawFn, writer: _Writer, case: Case) -> Case:
+    """Give each call an id and its result that id, and offer the tools that are called and a few more."""
+    form = writer.contract.tools.call_id
+    own_form = draw(writer.material.ids) if form == "any" and draw(_one_in(3)) else None
+    tools: dict[str, Json] = {}
+    count = 0
+
+    def offered(tool: Json) -> str:
+        name = function_of(tool)["name"]
+        while tools.setdefault(name, tool) != tool:
+            name = f"{name[:60]}_{len(tools)}"
+            tool = with_function(tool, function_of(tool) | {"name": name})
+        return str(name)
+
+    def call(use: Use) -> Json:
+        nonlocal count
+        count += 1
+        name = offered(use.tool)
+        return build.call(name, use.arguments, own_form.format(count) if own_form else build.call_id(form, name, count))
+
+    messages, calls = [], []
+    for message in case.messages:
+        if "tool_calls" in message:
+            calls = [call(use) for use in message["tool_calls"]]
+            message = message | {"tool_calls": calls}
+        messages.append(build.result(calls[message["place"]], message["content"]) if "place" in message else message)
+    more = draw(_pick(0, 0, 0, 0, 1, 1, 1, 2, 3, None))
+    for _ in range(more or 0):
+        offered(draw(writer.material.uses).tool)
+    return case.replace(messages=messages, tools=list(tools.values()) if tools and more is not None else None)
 
 
 def inline_reasoning(contract: Contract, thought: str, answer: str) -> str:
@@ -168,29 +234,42 @@ def inline_reasoning(contract: Contract, thought: str, answer: str) -> str:
 
 
 def cases(
-    contract: Contract, plan: Plan | None = None, literals: Sequence[str] = ()
+    contract: Contract, plan: Plan | None = None, literals: Sequence[str] = (), *, material: Material | None = None
 ) -> st.SearchStrategy[Case]:
-    """Any request that the plan allows, by default also ones that the contract refuses."""
-    return from_recipe(lambda random: make_case(random, contract, plan or Plan(), literals))
+    """Any request that the plan allows, by default also ones that the contract refuses.
+
+    Shrinks towards one user message that asks for an answer: each turn, call and feature can go by itself.
+    """
+    plan = plan or Plan()
+    return _cases(_Writer(contract, plan, material or Material.of(literals if plan.literals else ())))
 
 
 def accepted_cases(contract: Contract, plan: Plan | None = None) -> st.SearchStrategy[Case]:
-    """Requests that the contract accepts."""
+    """Requests that the contract accepts. Shrinks as `cases` does."""
     return cases(contract, plan).filter(lambda case: contract.refusal(case) is None)
 
 
 def histories(contract: Contract) -> st.SearchStrategy[list[Message]]:
-    """Accepted lists of plain messages: no tools, reasoning or media."""
+    """Accepted lists of plain messages: no tools, reasoning or media. Shrinks towards one user message."""
     plan = Plan(tools=False, reasoning=False, shapes=False, extras=False)
     return accepted_cases(contract, plan).map(lambda case: case.messages)
 
 
 def tool_rounds(contract: Contract) -> st.SearchStrategy[Case]:
-    """Accepted requests with at least one call and its result."""
-    rounds = accepted_cases(contract, Plan(irregular=False, shapes=False, mode="closed"))
-    return rounds.filter(lambda case: any(message["role"] == "tool" for message in case.messages))
+    """Accepted requests with at least one call and its result. Shrinks towards a question, a call and a result."""
+    if not contract.tools.supported:
+        raise ValueError("tool_rounds needs a family with tools, and this one has no `supported = true` in [tools]")
+
+    def has_round(case: Case) -> bool:
+        return any(message["role"] == "tool" for message in case.messages) and contract.refusal(case) is None
+
+    writer = _Writer(contract, Plan(irregular=False, shapes=False, mode="closed"), Material.of())
+    return _cases(writer, owes_round=True).filter(has_round)
 
 
 def prefills(contract: Contract) -> st.SearchStrategy[Case]:
-    """Accepted requests that continue an answer or, where the family reasons, a thought."""
+    """Accepted requests that continue an answer or, where the family reasons, a thought.
+
+    Shrinks towards a question and the start of its answer.
+    """
     return accepted_cases(contract, Plan(irregular=False, shapes=False, mode="prefill"))

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from random import Random
-
 from hypothesis import strategies as st
 
 from chatfuzz.data.case import Json
-from chatfuzz.strategies.recipes import from_recipe
-from chatfuzz.strategies.text import make_text
-from chatfuzz.strategies.tools import Text
+from chatfuzz.strategies.text import Text, texts
 
 
-def make_parts(random: Random, text: Text, kinds: Sequence[str]) -> list[Json]:
-    parts: list[Json] = [{"type": random.choice(kinds)} for _ in range(random.randint(1, 3))]
-    parts.insert(random.randint(0, len(parts)), {"type": "text", "text": text()})
-    return parts
+def media_parts(*kinds: str, text: Text | None = None) -> st.SearchStrategy[list[Json]]:
+    """A user's content: text among parts of these kinds, by default image, audio and video.
+
+    Shrinks towards the least text before one part of the first kind.
+    """
+
+    def content(chosen: list[str], place: int, words: str) -> list[Json]:
+        parts: list[Json] = [{"type": kind} for kind in chosen]
+        parts.insert(place, {"type": "text", "text": words})
+        return parts
+
+    media = st.lists(st.sampled_from(kinds or ("image", "audio", "video")), min_size=1, max_size=3)
+    return st.builds(content, media, st.integers(0, 3), texts(blank=False) if text is None else text)
 
 
-def make_documents(random: Random, text: Text) -> list[Json]:
-    return [{"title": text(), "text": text()} for _ in range(random.randint(1, 3))]
-
-
-def media_parts(*kinds: str) -> st.SearchStrategy[list[Json]]:
-    """A user's content: text among parts of these kinds, by default image, audio and video."""
-    kinds = kinds or ("image", "audio", "video")
-    return from_recipe(lambda random: make_parts(random, lambda: make_text(random, blank=False), kinds))
-
-
-def documents() -> st.SearchStrategy[list[Json]]:
-    return from_recipe(lambda random: make_documents(random, lambda: make_text(random, blank=False)))
+def documents(text: Text | None = None) -> st.SearchStrategy[list[Json]]:
+    """Documents, each with a title and a text. Shrinks towards one, with the least text."""
+    text = texts(blank=False) if text is None else text
+    document = st.builds(lambda title, body: {"title": title, "text": body}, text, text)
+    return st.lists(document, min_size=1, max_size=3)

@@ -1,104 +1,78 @@
-"""Text that templates, tokenizers and gateways get wrong, by class."""
+"""Text that templates, tokenizers and gateways get wrong."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from random import Random
+from functools import cache, lru_cache
 
 from hypothesis import strategies as st
 
-from chatfuzz.strategies.recipes import from_recipe
+from chatfuzz.strategies.classes import CLASSES
+from chatfuzz.strategies.forms import form
 
-CLASSES: dict[str, tuple[str, ...]] = {
-    "kazakh_cyrillic": (
-        "Сәлеметсіз бе!",
-        "Алматыда бүгін ауа райы қандай?",
-        "Өтінемін, қысқаша жауап беріңіз.",
-        "Ғылым мен білім — ұлттың құндылығы.",
-        "Гауһар үйге кеш оралды",
-        "Іле өзені, Ile river, ІI іi",
-        "ӘҒҚҢӨҰҮҺІ әғқңөұүһі",
-        "Жаңбыр жауса, қолшатыр ал.",
-    ),
-    "kazakh_latin": (
-        "Sälemetsız be!",
-        "Almatyda bügın aua raiy qandai?",
-        "Ğylym men bılım — ūlttyñ qūndylyğy.",
-        "Şyğys, İle özenı, IŞ ış",
-        "ÄĞÑÖŪÜŞİ äğñöūüşı",
-        "Sa'lemetsiz be, o'tinemin, g'ylym men u'i'",
-        "Qazaqstan Respy'bli'kasy",
-    ),
-    "russian": ("Какая сегодня погода в Алматы?", "Ёжик шёл домой, съев щи.", "Пожалуйста, ответь коротко."),
-    "german": ("Grüße aus Köln!", "Die STRAẞE ist größer als gedacht.", "Übermäßig süße Äpfel"),
-    "english": (
-        "Hello",
-        "What is the weather like today?",
-        "Return the word READY.",
-        "It is 21 degrees, and SUNNY",
-        "None of the above is true",
-        "the user asked the assistant about the system",
-    ),
-    "quotes": ("it's", "it’s ʼokʼ ʻa ‘b’ `c` ´d", '"quoted"', "«ёлочки» „unten“ “high”", "'both' \"kinds\""),
-    "cjk": ("今天天气怎么样？", "東京は晴れです。", "안녕하세요", "𠮷野家"),
-    "right_to_left": ("مرحبا بالعالم", "שלום עולם", "قازاقشا \u202bمәтін\u202c \u200f"),
-    "emoji": ("🙂", "👩\u200d👩\u200d👧 🇰🇿", "❤\ufe0f 👍🏽 1\ufe0f\u20e3"),
-    "normal_forms": (
-        "\u0439 \u0438\u0306",
-        "\u00e4 a\u0308 \u016b u\u0304",
-        "\u0130 I\u0307 i\u0307",
-        "\ufb01 \u2460 \uff21 x\u00b2 \u212b \u2026",
-        "\u0301a\u0323\u0307\u0328",
-    ),
-    "invisible": ("a\u200bb", "\ufeffa", "a\u00adb\u2060c\u200c", "a\u00a0b\u3000c\u2009d", "\ue000 \ufffd"),
-    "control": ("a\x00b", "\x1b[31mred\x1b[0m", "a\x07\x08\x7f", "a\x0b\x0c\x1cb"),
-    "line_endings": ("a\nb", "a\r\nb", "a\rb", "a\n\nb", "a\n\n\n\nb", "a\u2028b\u2029c\x85d"),
-    "white_space": ("a  b", "a\tb", "def f():\n    return  1", "a \n b", "a" + " " * 17 + "1"),
-    "json": ('{"temperature": 21.0, "city": "Алматы"}', "[1, true, null]", '"text"', "42", "null", "{}"),
-    "html": ('<b class="x">a &amp; b</b>', "1 < 2 && 3 > 2", "<!-- note --><br/>"),
-    "jinja": ("{{ 7 * 7 }}", "{% if x %}y{% endif %}", "{# note #}", "%s {0} ${x}"),
-    "backslashes": ("C:\\new\\table", "\\n \\u0041 \\\\", "ends with \\", '\\"'),
-    "markdown": (
-        "# Title\n\n- one\n- two",
-        "```python\nprint('x')\n```",
-        "**bold** | _a_ | [l](u)",
-        "### Response:",
-    ),
-}
-EDGES = (" ", "\n", "\n\n", "\t", "\r\n", "  ", "\u00a0", "\n ", " \n")
-BLANKS = ("", "", "", " ", "\n")
-_WEIGHTED = (*CLASSES, *["kazakh_cyrillic", "kazakh_latin"] * 3, "english")
+Text = st.SearchStrategy[str]
+
+_KAZAKH = ("kazakh_cyrillic", "kazakh_latin", "kazakh_mixed")
+_WEIGHTED = (*CLASSES, *_KAZAKH[:2] * 6, *_KAZAKH[2:] * 2)
+_EDGES = ("", " ", "\n", "\n\n", "\t", "\r\n", "  ", "\u00a0", "\n ", " \n")
+_BLANKS = ("", " ", "\n")
+_SIZES = (30, 100, 300, 600, 2500, 9000)
 
 
-def make_text(
-    random: Random, classes: Sequence[str] = _WEIGHTED, literals: Sequence[str] = (), *, blank: bool = True
-) -> str:
-    """One to four pieces, at times with white space at an edge, one of `literals`, or a great length."""
-    roll = random.random()
-    if blank and roll > 0.97:
-        return random.choice(BLANKS)
-    pieces = [random.choice(CLASSES[random.choice(classes)]) for _ in range(1 + int(roll * 40) % 4)]
-    # Drawn whether or not there are literals, so that a template's literals change nothing else.
-    place, which = random.random(), random.random()
-    if literals and place > 0.85:
-        pieces.insert(int(place * 997) % (len(pieces) + 1), literals[int(which * len(literals))])
-    text = random.choice((" ", " ", "\n", "")).join(pieces)
-    if 0.76 < roll <= 0.9:
-        text = random.choice(EDGES) + text
-    if 0.82 < roll <= 0.96:
-        text += random.choice(EDGES)
-    if 0.96 < roll <= 0.963:
-        text *= 1 + random.choice((600, 2500, 9000)) // len(text)
-    return text
+@cache
+def _forms_of(name: str) -> Text:
+    return st.sampled_from(CLASSES[name])
 
 
-def texts(*classes: str, literals: Sequence[str] = (), blank: bool = True) -> st.SearchStrategy[str]:
-    """Mixtures of the named `CLASSES` (by default all, Kazakh above all) and of a model's own `literals`."""
+@st.composite
+def _pieces(draw: st.DrawFn, names: Text) -> str:
+    chosen = draw(_forms_of(draw(names)))
+    return draw(form(chosen)) if "‹" in chosen else chosen
+
+
+@cache
+def _characters() -> Text:
+    """It can spell most other texts, so Hypothesis moves a failing one here and drops what does not matter."""
+    written = {character for forms in CLASSES.values() for text in forms for character in text}
+    return st.text(sorted(written.union(map(chr, (*range(0x180), *range(0x400, 0x500))))), min_size=1)
+
+
+def texts(*classes: str, literals: Sequence[str] = (), blank: bool = True) -> Text:
+    """Mixtures of the named `CLASSES` (by default all, Kazakh above all) and of a model's own `literals`.
+
+    Shrinks towards `0`, and to the few characters that a failure needs. With named classes it shrinks towards
+    one piece, the first of the first class.
+    """
     if unknown := set(classes) - CLASSES.keys():
         raise ValueError(f"unknown text class {min(unknown)!r}; choose from {', '.join(CLASSES)}")
-    return from_recipe(lambda random: make_text(random, classes or _WEIGHTED, literals, blank=blank))
+    return _texts(classes, tuple(literals), blank)
 
 
-def kazakh() -> st.SearchStrategy[str]:
-    """Kazakh in Cyrillic, in Latin, and in the apostrophe spelling."""
-    return texts("kazakh_cyrillic", "kazakh_latin", blank=False)
+@lru_cache(maxsize=32)
+def _texts(classes: tuple[str, ...], literals: tuple[str, ...], blank: bool) -> Text:
+    piece = _pieces(st.sampled_from(classes or _WEIGHTED))
+    edge, joint = st.sampled_from(_EDGES), st.sampled_from((" ", "\n", ""))
+    several = st.lists(piece, min_size=1, max_size=4)
+    mixture = st.builds(str.join, joint, several)
+    lengthened = st.builds(lambda text, size: text * (1 + size // len(text)), piece, st.sampled_from(_SIZES))
+    options = [piece, mixture, st.tuples(edge, piece, edge).map("".join), st.tuples(piece, joint, piece).map("".join)]
+    if literals:
+        beside = st.just("") | piece
+        options.append(st.tuples(beside, st.sampled_from(literals), beside).map("".join))
+    rare = [mixture, piece, lengthened, *[st.sampled_from(_BLANKS)] * 2 * blank]
+    options.append(st.sampled_from(rare).flatmap(lambda strategy: strategy))
+    text = st.one_of(options if classes else [_characters(), *options])
+    return text if blank else text.filter(lambda drawn: bool(drawn.strip()))
+
+
+def kazakh() -> Text:
+    """Kazakh in Cyrillic, in Latin, in the apostrophe spelling, and switching script in mid-word.
+
+    Shrinks towards a greeting in Cyrillic.
+    """
+    return texts(*_KAZAKH, blank=False)
+
+
+def vocabulary_text(pieces: Sequence[str]) -> Text:
+    """Entries of a vocabulary, run together so that they may merge anew. Shrinks towards the first entry."""
+    return st.lists(st.sampled_from(pieces), min_size=1, max_size=12).map("".join)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ from jinja2.parser import Parser
 
 from chatfuzz.data.case import Json
 
-_SEARCHES = frozenset(
+SEARCHES = frozenset(
     [
         "startswith",
         "endswith",
@@ -90,6 +91,13 @@ class Analysis:
     """Those of the keys that are attributes of its own namespaces."""
 
 
+def folded(operation: Callable[[int, int], int], left: int | None, right: int | None) -> int | None:
+    """The value of arithmetic such as `64 * 1024`, if both sides are known and it stays small."""
+    if left is None or right is None or not (0 <= left < 2**64 and 0 <= right < 2**64):
+        return None
+    return None if operation in (pow, operator.lshift) and right > 64 else operation(left, right)
+
+
 def parse(template: str) -> nodes.Template:
     return _PARSER.parse(template)
 
@@ -135,6 +143,9 @@ class _Reader:
         elif isinstance(node, nodes.List | nodes.Tuple):
             for item in node.items:
                 yield from self.constants(item, depth + 1)
+        elif isinstance(node, nodes.Dict):
+            for pair in node.items:
+                yield from self.constants(pair.key, depth + 1)
         elif isinstance(node, nodes.Add | nodes.Concat):
             parts = [next(self.constants(part, depth + 1), None) for part in node.iter_child_nodes()]
             if all(isinstance(part, str) for part in parts):
@@ -153,6 +164,10 @@ class _Reader:
     def read(self) -> None:
         analysis = self.analysis
         analysis.numbers.update(c.value for c in self.each(nodes.Const) if type(c.value) is int)
+        for kind, operation in ((nodes.Mul, operator.mul), (nodes.Pow, pow)):
+            for node in self.each(kind):
+                sides = (next((v for v in self.constants(s) if type(v) is int), None) for s in (node.left, node.right))
+                analysis.numbers.add(folded(operation, *sides) or 0)
         analysis.state.update(node.attr for node in self.each(nodes.NSRef))
         self.read_names()
         for compare in self.each(nodes.Compare):
@@ -161,16 +176,28 @@ class _Reader:
                     analysis.searched.update(self.strings(compare.expr))
                     for key in filter(str.isidentifier, self.strings(compare.expr)):
                         analysis.keys.setdefault(key, [])
+                    if not isinstance(compare.expr, nodes.Const):
+                        self.note_values(compare.expr, operand.expr)
+                    elif _name(operand.expr) in analysis.variables:
+                        self.note_values(operand.expr, compare.expr)
                     continue
                 for subject, other in ((compare.expr, operand.expr), (operand.expr, compare.expr)):
                     if not isinstance(subject, nodes.Const):
                         analysis.compared.update(self.strings(other))
                         self.note_values(subject, other)
         for call in self.each(nodes.Call):
-            if isinstance(call.node, nodes.Getattr) and call.args and call.node.attr in _SEARCHES:
+            if isinstance(call.node, nodes.Getattr) and call.args and call.node.attr in SEARCHES:
                 analysis.searched.update(self.strings(call.args[0]))
+            elif isinstance(call.node, nodes.Getattr) and call.args and call.node.attr == "get":
+                self.note_values(call.args[0], call.node.node)
+        for item in self.each(nodes.Getitem):
+            if not isinstance(item.arg, nodes.Const):
+                self.note_values(item.arg, item.node)
+        for test in self.each(nodes.Test):
+            for argument in test.args:
+                self.note_values(test.node, argument)
         for applied in self.each(nodes.Filter):
-            if applied.name in _SEARCHES and applied.args:
+            if applied.name in SEARCHES and applied.args:
                 analysis.searched.update(self.strings(applied.args[0]))
 
     def read_names(self) -> None:
@@ -180,6 +207,8 @@ class _Reader:
         # A name that is assigned may still be passed, if the template first asks whether it is defined.
         optional = {_name(test.node) for test in self.each(nodes.Test) if test.name.endswith("defined")}
         optional.update(_name(f.node) for f in self.each(nodes.Filter) if f.name == "default")
+        # So may one that is read to make its own new value, as in `set effort = effort or "low"`.
+        optional.update(name for name in bound for value in self.assigned.get(name, ())[:1] if name in _read(value))
         for name in sorted({name.name for name in names} - _GIVEN):
             if not name.endswith("_token") and (name not in bound or name in optional):
                 self.analysis.variables.setdefault(name, [])
@@ -188,19 +217,37 @@ class _Reader:
                 if key := _key(node):
                     self.analysis.keys.setdefault(key, [])
 
+    def sources(self, node: nodes.Node | None, depth: int = 0) -> Iterator[nodes.Node]:
+        """The expressions whose value this one may have, but for filters and changes of letter case."""
+        inner: list[nodes.Node | None] = []
+        if node is None or depth > 5:
+            return
+        if isinstance(node, nodes.Filter):
+            inner = [node.node]
+        elif isinstance(node, nodes.CondExpr):
+            inner = [node.expr1, node.expr2]
+        elif isinstance(node, nodes.Or):
+            inner = [node.left, node.right]
+        elif isinstance(node, nodes.Call) and _key(node.node) in ("lower", "upper", "strip"):
+            inner = list(node.node.iter_child_nodes())[:1]
+        else:
+            yield node
+            inner = [*self.assigned.get(_name(node) or "", ())[:8]] if depth < 4 else []
+        for child in inner:
+            yield from self.sources(child, depth + 1 + bool(_name(node)))
+
     def note_values(self, subject: nodes.Node, other: nodes.Node) -> None:
-        while isinstance(subject, nodes.Filter) and subject.node is not None:
-            subject = subject.node
-        sources = [subject, *self.assigned.get(_name(subject) or "", ())]
-        for source in sources:
-            while isinstance(source, nodes.Filter) and source.node is not None:
-                source = source.node
+        for source in self.sources(subject):
             if isinstance(source, nodes.Name):
                 known = self.analysis.variables.get(source.name)
             else:
                 known = self.analysis.keys.get(_key(source) or "")
             if known is not None:
                 known.extend(value for value in self.constants(other) if value not in known)
+
+
+def _read(node: nodes.Node) -> set[str]:
+    return {name.name for name in node.find_all(nodes.Name)}
 
 
 def _name(node: nodes.Node | None) -> str | None:
