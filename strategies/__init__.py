@@ -2,7 +2,15 @@
 
 from chatfuzz.strategies.arguments import arguments_for
 from chatfuzz.strategies.classes import CLASSES
-from chatfuzz.strategies.conversations import Material, Plan, accepted_cases, cases, histories, prefills, tool_rounds
+from chatfuzz.strategies.conversations import (
+    Material,
+    Plan,
+    accepted_cases,
+    cases,
+    histories,
+    prefills,
+    tool_rounds,
+)
 from chatfuzz.strategies.custom import CaseStrategy, case_strategy
 from chatfuzz.strategies.media import documents, media_parts
 from chatfuzz.strategies.patterns import matches

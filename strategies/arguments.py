@@ -78,7 +78,9 @@ def arguments_for(tool: Json, text: Text | None = None) -> st.SearchStrategy[Jso
         kind.check_schema(schema)
     except SchemaError as error:
         name = function_of(tool).get("name")
-        raise InvalidArgument(f"the schema of {name} is invalid at {error.json_path}: {error.message}") from None
+        raise InvalidArgument(
+            f"the schema of {name} is invalid at {error.json_path}: {error.message}"
+        ) from None
     drawn = _arguments(schema, texts(blank=False) if text is None else text)
     return drawn.filter(kind(schema, registry=Registry()).is_valid)
 
@@ -130,7 +132,9 @@ def _target(root: Json, reference: str) -> Json:
         for step in unquote(pointer).split("/")[1:]:
             node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
     except (LookupError, ValueError, TypeError):
-        raise InvalidArgument(f"the reference {reference!r} does not point into the tool's own schema") from None
+        raise InvalidArgument(
+            f"the reference {reference!r} does not point into the tool's own schema"
+        ) from None
     return node
 
 
@@ -275,13 +279,20 @@ def _numbers(whole: bool, least: Json, most: Json, above: Json, below: Json) -> 
     if least is None and most is None and above is None and below is None:
         return values.integers() if whole else values.floats() | st.integers(-9, 9)
     # In draft 4 the exclusive bounds are flags on the others.
-    above, below = (bound if flag is True else None if flag is False else flag for flag, bound in ((above, least), (below, most)))
+    above, below = (
+        bound if flag is True else None if flag is False else flag
+        for flag, bound in ((above, least), (below, most))
+    )
     lows = [(bound, strict) for bound, strict in ((least, False), (above, True)) if bound is not None]
     highs = [(bound, strict) for bound, strict in ((most, False), (below, True)) if bound is not None]
     if whole:
         first = max((math.floor(b) + 1 if strict else math.ceil(b) for b, strict in lows), default=None)
         last = min((math.ceil(b) - 1 if strict else math.floor(b) for b, strict in highs), default=None)
-        return st.nothing() if first is not None and last is not None and first > last else st.integers(first, last)
+        return (
+            st.nothing()
+            if first is not None and last is not None and first > last
+            else st.integers(first, last)
+        )
     low = max((math.nextafter(b, math.inf) if strict else float(b) for b, strict in lows), default=-1e308)
     high = min((math.nextafter(b, -math.inf) if strict else float(b) for b, strict in highs), default=1e308)
     return st.floats(low, high) if low <= high else st.nothing()

@@ -89,9 +89,20 @@ _LANGUAGE: dict[str, tuple[str, ...]] = {
         "Z" + "\u0351\u036b\u0343\u0319\u0324" * 7 + "a",
     ),
     "control": ("\x1b]8;;https://‹host›\x07‹word›\x1b]8;;\x1b\\ \x1b[2K", "10%\r50%\r100% _\bx \x1a\x1e\x9b"),
-    "white_space": ("a  \nb\t\n \n\tc", "    ‹word›\n    ‹word›\n", "a , b . c ! d ? it 's do n't", "a\n\r\n\rb"),
+    "white_space": (
+        "a  \nb\t\n \n\tc",
+        "    ‹word›\n    ‹word›\n",
+        "a , b . c ! d ? it 's do n't",
+        "a\n\r\n\rb",
+    ),
     "token_boundaries": ("‹seams›", "I'LL they'Re 'd's 1234567 x1y22 aB_c ...\n\n  ,a"),
-    "runs": ("‹run›", "‹word›!!!!!!!!!!!! sooooooooooooo......", "‹echo›", "‹a300›", "-" * 80 + "\n" + "=" * 80),
+    "runs": (
+        "‹run›",
+        "‹word›!!!!!!!!!!!! sooooooooooooo......",
+        "‹echo›",
+        "‹a300›",
+        "-" * 80 + "\n" + "=" * 80,
+    ),
 }
 
 # What people and tools write. Sanitisers, redactors and formatters look for these.
@@ -102,7 +113,12 @@ _STRUCTURE: dict[str, tuple[str, ...]] = {
         "‹#6› ‹#9› ‹#10› ‹#12› ‹#19› ‹#40›",
         "v‹n›.‹n›.0-rc.1 6.02e+23 0x‹x8› #‹x6› 43.‹#6›, -76.‹#6›",
     ),
-    "dates": ("‹date›", "‹date›T‹time›Z", "‹date› ‹time›.‹#3›+05:00", "03/04/2025 14.03.25, 4 July 1999 at 3:05 pm"),
+    "dates": (
+        "‹date›",
+        "‹date›T‹time›Z",
+        "‹date› ‹time›.‹#3›+05:00",
+        "03/04/2025 14.03.25, 4 July 1999 at 3:05 pm",
+    ),
     "addresses": (
         "‹word›@‹host›",
         "‹Word› ‹Word› <‹word›.‹word›+‹n›@‹host›>",

@@ -12,11 +12,11 @@ from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json, Message, Mode, function_of
 from chatfuzz.data.fields import with_function
+from chatfuzz.data.shapes import WAYS
 from chatfuzz.strategies.media import documents, media_parts
 from chatfuzz.strategies.text import Text, texts
 from chatfuzz.strategies.tools import Use, id_forms, tool_results, tool_uses
 from chatfuzz.strategies.values import tool_names
-from chatfuzz.strategies.wire import RESHAPES, reshaped
 
 MOST_MESSAGES = 400
 
@@ -67,7 +67,17 @@ def _one_in(count: int) -> st.SearchStrategy[bool]:
 
 _STEPS = (*["end"] * 6, *["chat"] * 4, *["round"] * 5, "stray", "stray", "again")
 _ENDINGS: dict[Mode | None, tuple[str, ...]] = {
-    None: (*["ask"] * 7, *["closed"] * 3, "prefill", "prefill", "thought", "flag_off", "cut", "cut", "answered"),
+    None: (
+        *["ask"] * 7,
+        *["closed"] * 3,
+        "prefill",
+        "prefill",
+        "thought",
+        "flag_off",
+        "cut",
+        "cut",
+        "answered",
+    ),
     "answer": (*["ask"] * 7, "answered"),
     "closed": ("flag_off", "closed", "closed", "cut"),
     "prefill": ("prefill", "thought"),
@@ -193,7 +203,8 @@ def _cases(draw: st.DrawFn, writer: _Writer, owes_round: bool = False) -> Case:
         case = case.replace(messages=[m | {"name": m.get("name", name)} for m in case.messages])
     if plan.shapes and draw(_one_in(3)):
         role = draw(_pick(None, None, "system", "user", "assistant", "tool"))
-        case = reshaped(case, draw(_pick(*RESHAPES)), role)
+        shape, way = draw(_pick(*WAYS))
+        case = shape.made(case, way, role)
     return case
 
 
@@ -215,14 +226,18 @@ def _with_calls(draw: st.DrawFn, writer: _Writer, case: Case) -> Case:
         nonlocal count
         count += 1
         name = offered(use.tool)
-        return build.call(name, use.arguments, own_form.format(count) if own_form else build.call_id(form, name, count))
+        return build.call(
+            name, use.arguments, own_form.format(count) if own_form else build.call_id(form, name, count)
+        )
 
     messages, calls = [], []
     for message in case.messages:
         if "tool_calls" in message:
             calls = [call(use) for use in message["tool_calls"]]
             message = message | {"tool_calls": calls}
-        messages.append(build.result(calls[message["place"]], message["content"]) if "place" in message else message)
+        messages.append(
+            build.result(calls[message["place"]], message["content"]) if "place" in message else message
+        )
     more = draw(_pick(0, 0, 0, 0, 1, 1, 1, 2, 3, None))
     for _ in range(more or 0):
         offered(draw(writer.material.uses).tool)
@@ -234,7 +249,11 @@ def inline_reasoning(contract: Contract, thought: str, answer: str) -> str:
 
 
 def cases(
-    contract: Contract, plan: Plan | None = None, literals: Sequence[str] = (), *, material: Material | None = None
+    contract: Contract,
+    plan: Plan | None = None,
+    literals: Sequence[str] = (),
+    *,
+    material: Material | None = None,
 ) -> st.SearchStrategy[Case]:
     """Any request that the plan allows, by default also ones that the contract refuses.
 
@@ -258,7 +277,9 @@ def histories(contract: Contract) -> st.SearchStrategy[list[Message]]:
 def tool_rounds(contract: Contract) -> st.SearchStrategy[Case]:
     """Accepted requests with at least one call and its result. Shrinks towards a question, a call and a result."""
     if not contract.tools.supported:
-        raise ValueError("tool_rounds needs a family with tools, and this one has no `supported = true` in [tools]")
+        raise ValueError(
+            "tool_rounds needs a family with tools, and this one has no `supported = true` in [tools]"
+        )
 
     def has_round(case: Case) -> bool:
         return any(message["role"] == "tool" for message in case.messages) and contract.refusal(case) is None

@@ -31,7 +31,9 @@ def _register() -> Any:
     """
     private: Any = providers
     needed = ("AVAILABLE_PROVIDERS", "CONSTANTS_CACHE", "Constants", "LRUCache", "HypothesisProvider")
-    if not all(hasattr(private, name) for name in needed) or not hasattr(private.HypothesisProvider, "_local_constants"):
+    if not all(hasattr(private, name) for name in needed) or not hasattr(
+        private.HypothesisProvider, "_local_constants"
+    ):
         raise ChatfuzzError(
             f"Hypothesis {hypothesis.__version__} keeps its constants where chatfuzz does not expect them, so a "
             "seed would not repeat its cases. Install the version that chatfuzz's constraints.txt names."

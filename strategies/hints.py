@@ -19,7 +19,9 @@ required items enum default string integer number boolean array object image ima
 """
 # Most words that code tests for are roles and the keys of a request, which are no text.
 _NO_TEXT = frozenset([*ROLES, REASONING_FIELDS[0], *_STRUCTURE.split()])
-_REQUEST = frozenset(["messages", "tools", "documents", "id", "add_generation_prompt", "continue_final_message"])
+_REQUEST = frozenset(
+    ["messages", "tools", "documents", "id", "add_generation_prompt", "continue_final_message"]
+)
 _MOST_TESTED = 40
 _MOST_ADDED = 24
 
@@ -85,5 +87,7 @@ def _add_tokenizer(code: Constants, subject: Subject) -> None:
 def _patterns_in(settings: Json) -> Iterator[Json]:
     if isinstance(settings, dict) and isinstance(settings.get("pattern"), dict):
         yield settings["pattern"]
-    for child in settings.values() if isinstance(settings, dict) else settings if isinstance(settings, list) else ():
+    for child in (
+        settings.values() if isinstance(settings, dict) else settings if isinstance(settings, list) else ()
+    ):
         yield from _patterns_in(child)

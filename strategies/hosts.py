@@ -30,7 +30,9 @@ class Hosts:
         )
         """A request for an answer, after two rounds of calls if the family has tools."""
         self.both = (self.chat, self.agent)
-        self.brief = self.accepted(f"tools system user {think}assistant+call result") if self.calls else self.agent
+        self.brief = (
+            self.accepted(f"tools system user {think}assistant+call result") if self.calls else self.agent
+        )
         """Each kind of field once."""
 
     def accepted(self, outline: str) -> Case:
@@ -42,7 +44,9 @@ class Hosts:
     def calling(self, arguments: Json, tool: Json = None) -> Case:
         """A call with these arguments and its result. The tool, if one is given, is called `f1`."""
         case = self.write("user call result", tools=tool and [tool])
-        return with_content(case, 1, "", tool_calls=[with_arguments(case.messages[1]["tool_calls"][0], arguments)])
+        return with_content(
+            case, 1, "", tool_calls=[with_arguments(case.messages[1]["tool_calls"][0], arguments)]
+        )
 
     def loop(self, calls: Iterable[tuple[str, Json, str]], ids: Sequence[str] = ()) -> Case:
         """A question, and a round for each name, arguments and result. `ids` apply where any id will do."""

@@ -31,7 +31,10 @@ def packs() -> st.SearchStrategy[Pack]:
 
     @st.composite
     def pack(draw: st.DrawFn) -> Pack:
-        return {name: [draw(form(text)) if "‹" in text else text for text in forms] for name, forms in fresh.items()}
+        return {
+            name: [draw(form(text)) if "‹" in text else text for text in forms]
+            for name, forms in fresh.items()
+        }
 
     return pack()
 
@@ -53,7 +56,9 @@ def as_values(hosts: Hosts, values: Sequence[Json]) -> Iterator[Case]:
     if hosts.calls and values:
         arguments = {f"k{number}": value for number, value in enumerate(values)}
         case = hosts.loop([("f1", arguments, json.dumps(arguments, ensure_ascii=False))])
-        choices = [value for value in dict.fromkeys(v for v in values if isinstance(v, str)) if len(value) < 24]
+        choices = [
+            value for value in dict.fromkeys(v for v in values if isinstance(v, str)) if len(value) < 24
+        ]
         choice = {"k1": {"type": "string", "description": "P1", "enum": choices}} if choices else {}
         open_ended = build.tool("f1", "D1", {})
         yield case.replace(tools=[open_ended, build.tool("f2", "D2", choice)])

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from chatfuzz.strategies.unicode import characters_with
 
-_PIECE = re.compile(r"\\([pP])\{([^}]+)\}|\\u\{([0-9a-fA-F]+)\}|\(\?<(?=[A-Za-z_])|\\.|\[\^?|\]|[+*?]\+", re.S)
+_PIECE = re.compile(
+    r"\\([pP])\{([^}]+)\}|\\u\{([0-9a-fA-F]+)\}|\(\?<(?=[A-Za-z_])|\\.|\[\^?|\]|[+*?]\+", re.S
+)
 
 
 def python_pattern(source: str) -> str:

@@ -24,12 +24,19 @@ def repeat_cases(hosts: Hosts) -> Iterator[Case]:
     # A cache that outlives the request needs the near copies one after the other.
     for text in (*_AROUND[:2], *_TEXTS[1:5]):
         yield filled(hosts.brief, "@", text)
-    for outline in ("user user", "system system user", "user assistant assistant user", "system user system user"):
+    for outline in (
+        "user user",
+        "system system user",
+        "user assistant assistant user",
+        "system user system user",
+    ):
         yield filled(write(outline), "@", "Again")
     if not hosts.calls:
         return
     yield hosts.loop(("f1", {"k1": value}, json.dumps(value)) for value in _VALUES)
-    yield hosts.loop([("f1", {"k1": 1, "k2": 2}, "R1"), ("f1", {"k2": 2, "k1": 1}, "R2"), ("F1", {"k1": 1, "K1": 2}, "R3")])
+    yield hosts.loop(
+        [("f1", {"k1": 1, "k2": 2}, "R1"), ("f1", {"k2": 2, "k1": 1}, "R2"), ("F1", {"k1": 1, "K1": 2}, "R3")]
+    )
     # Some clients number the calls of each turn from the start.
     first = write("tools user call result assistant user call result")
     again = first.messages[5]["tool_calls"][0] | {"id": first.messages[2]["tool_call_id"]}

@@ -80,7 +80,10 @@ GENERATED_NODES: tuple[dict[str, Json], ...] = (
     {"allOf": [{"$ref": "#/$defs/Unit"}], "default": "celsius"},
     {"anyOf": [{"$ref": "#/$defs/Place"}, {"type": "null"}], "default": None},
     {"type": "array", "items": {"$ref": "#/$defs/Place"}, "maxItems": 2},
-    {"oneOf": [{"$ref": "#/$defs/Place"}, {"$ref": "#/$defs/Tree"}], "discriminator": {"propertyName": "kind"}},
+    {
+        "oneOf": [{"$ref": "#/$defs/Place"}, {"$ref": "#/$defs/Tree"}],
+        "discriminator": {"propertyName": "kind"},
+    },
     {"type": "string", "const": "fixed"},
     {"type": "string", "minLength": 1, "maxLength": 40, "deprecated": True, "x-order": 1},
     *({"type": "string", "format": name} for name in ("date-time", "uuid", "uri", "email")),
@@ -104,7 +107,9 @@ GENERATED_NODES: tuple[dict[str, Json], ...] = (
 DIALECTS = ("plain", "pydantic", "zod", "strict", "no_description", "no_required", "no_parameters")
 
 
-def written(dialect: str, name: str, description: str, properties: dict[str, Json], required: list[str]) -> Json:
+def written(
+    dialect: str, name: str, description: str, properties: dict[str, Json], required: list[str]
+) -> Json:
     """A tool as one kind of author writes it, with the definitions that its parameters refer to."""
     tool = build.tool(name, description, properties, required)
     function = tool["function"]

@@ -34,7 +34,9 @@ def size_cases(hosts: Hosts, in_template: Collection[int], in_code: Collection[i
     yield filled(write("user"), "{} @ {}", "x " * beyond(17_000, 270_000))
     yield filled(hosts.brief, "{}\n@", "\n".join(str(n % 100) for n in range(beyond(256, 5000))))
     run = beyond(64, 1100)
-    yield filled(hosts.brief, "{}@{}", " ".join(["", "Qz7a" * run, *(char * run for char in "a \n!"), "go " * run]))
+    yield filled(
+        hosts.brief, "{}@{}", " ".join(["", "Qz7a" * run, *(char * run for char in "a \n!"), "go " * run])
+    )
     yield write(hosts.system + f"user {think}assistant " * 9)
     many = beyond(32, 520)
     yield with_content(write("user"), 0, [{"type": "text", "text": f"U{n}"} for n in range(many)])
@@ -52,12 +54,17 @@ def size_cases(hosts: Hosts, in_template: Collection[int], in_code: Collection[i
     wide: dict[str, Json] = {f"k{number}": f"V{number}" for number in range(many)} | {"list": items}
     yield with_content(hosts.calling(wide, tool_with(wide)), 2, json.dumps([{"id": item} for item in items]))
     choices = [f"E{number}" for number in range(beyond(64, 1100))]
-    yield write("user", tools=[build.tool("f1", "D1", {"k1": {"type": "string", "description": "P1", "enum": choices}})])
+    yield write(
+        "user",
+        tools=[build.tool("f1", "D1", {"k1": {"type": "string", "description": "P1", "enum": choices}})],
+    )
     deep: Json = "V1"
     nested: Json = 1
     for _ in range(beyond(6, 32)):
         deep, nested = {"k1": deep}, [nested]
-    yield with_content(hosts.calling(deep | {"k2": nested}, tool_with(deep | {"k2": nested})), 2, json.dumps(deep))
+    yield with_content(
+        hosts.calling(deep | {"k2": nested}, tool_with(deep | {"k2": nested})), 2, json.dumps(deep)
+    )
     # Names that differ only at their ends become one where they are cut.
     stem = "n" * (beyond(62, 126) - 1)
     ids = ["c" * beyond(64, 256) + end for end in "12"]

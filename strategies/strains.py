@@ -10,8 +10,8 @@ from chatfuzz.data.build import lengthened
 from chatfuzz.data.case import Case
 from chatfuzz.data.fields import NAME_KINDS, Field, rewrite
 from chatfuzz.rendering.subject import Subject
-from chatfuzz.strategies.sweeps import LONGEST_HISTORY, LONGEST_TEXT
-from chatfuzz.strategies.text import CLASSES
+from chatfuzz.strategies.classes import SAMPLES
+from chatfuzz.strategies.sizes import LONGEST_HISTORY, LONGEST_TEXT
 
 _TEXT, _HISTORY = 3000, 20
 _MOST_STRINGS = 8
@@ -24,7 +24,7 @@ def strained(fixed: list[Case], old: Subject, new: Subject) -> Iterator[Case]:
     limits = first.numbers ^ second.numbers
     length = max([_TEXT, *(limit for limit in limits if limit < LONGEST_TEXT)])
     count = max([_HISTORY, *(limit for limit in limits if limit < LONGEST_HISTORY)])
-    odd = " ".join([*chain.from_iterable(CLASSES.values()), *strings])
+    odd = " ".join([*chain.from_iterable(SAMPLES.values()), *strings])
     strains: list[Callable[[Case], Case]] = [
         partial(_around, f"\n {odd} ", f" {odd} \n"),
         partial(lengthened, count=count),

@@ -4,32 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, product, zip_longest
+from itertools import chain, cycle, product, zip_longest
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
-from chatfuzz.data.case import Case, Json
+from chatfuzz.data.case import Case
 from chatfuzz.data.features import features_of
-from chatfuzz.data.fields import NAME_KINDS, Field, rewrite, with_arguments
+from chatfuzz.data.fields import rewrite
 from chatfuzz.data.shapes import SHAPES, WAYS
 from chatfuzz.loading.analysis import Analysis
 from chatfuzz.rendering.twin import contains_any
+from chatfuzz.strategies.classes import SAMPLES
 from chatfuzz.strategies.conversations import inline_reasoning
-from chatfuzz.strategies.text import CLASSES
-from chatfuzz.strategies.transitions import Write, irregular_histories, matrix, with_content, writer
-from chatfuzz.strategies.values import ARGUMENTS, NODES, SCHEMA_KEYS
+from chatfuzz.strategies.hints import Hints
+from chatfuzz.strategies.hosts import Hosts, filled
+from chatfuzz.strategies.packed import as_names
+from chatfuzz.strategies.probes import variable_cases
+from chatfuzz.strategies.repeats import repeat_cases
+from chatfuzz.strategies.schemas import GENERATED_NODES, NODES, written
+from chatfuzz.strategies.sizes import LONGEST_TEXT, size_cases
+from chatfuzz.strategies.transitions import Write, irregular_histories, matrix, with_content
+from chatfuzz.strategies.values import ARGUMENTS, NAMES, ODD_KEYS, SCHEMA_KEYS
 
-LONGEST_TEXT = 70_000
-LONGEST_HISTORY = 260
 _LONG_TEXT_IN_ALL = 2_500_000
 
 _RANGES = ((0x1, 0x250), (0x300, 0x530), (0x2000, 0x2070), (0x20A0, 0x20C1))
 _ALPHABET = "".join(chr(point) for start, stop in _RANGES for point in range(start, stop))
 _EDGES = ("\n {} \n", " {} ", "{}\n", "\n\n{}", "\t{}\r\n", "\u00a0{}\u3000", '"{}"', "{}.", "({}:", "қ{}ı")
 
-_ODDITIES = sorted({char for samples in CLASSES.values() for char in "".join(samples) if not char.isalnum()})
+_ODDITIES = sorted({char for samples in SAMPLES.values() for char in "".join(samples) if not char.isalnum()})
 _MIXTURE = f"Қазақ әғқңөұүһі Äğñöūüşıİ  it's {'x'.join(_ODDITIES)} {{{{x}}}}\r\n\n\n\ufb01 1.0 None null"
-_LEAST_LONG = 4100
 # What templates commonly have separate branches for.
 _BRANCHING = frozenset(
     [
@@ -56,42 +60,41 @@ _BRANCHING = frozenset(
 
 
 def sweeps(
-    contract: Contract, analysis: Analysis | None = None, literals: Sequence[str] = ()
+    contract: Contract, analysis: Analysis | None = None, hints: Hints | None = None
 ) -> Iterator[Case]:
     """The kinds take turns, so a small budget reaches some of each."""
-    write = writer(contract)
-    hosts = _hosts(write, contract)
-    analysis = analysis or Analysis()
+    hosts, analysis, hints = Hosts(contract), analysis or Analysis(), hints or Hints()
+    write, both = hosts.write, hosts.both
     kinds = [
-        _texts(hosts),
-        _everywhere(write, hosts, contract, analysis),
-        _sizes(write, hosts, contract, _count_beyond(analysis)),
+        _texts(both),
+        size_cases(hosts, analysis.numbers, hints.numbers),
+        _everywhere(write, both, contract, analysis),
         _shapes(write, contract),
         irregular_histories(contract),
         (
-            _filled(hosts[-1], pattern, literal)
+            filled(hosts.agent, pattern, text)
             for pattern in ("{} @ {}", "@", "@{}@")
-            for literal in literals
+            for text in hints.literals
         ),
+        repeat_cases(hosts),
+        variable_cases(hosts, analysis),
+        as_names(hosts, [*NAMES, *SCHEMA_KEYS, *ODD_KEYS]),
     ]
     if contract.tools.supported:
-        kinds += [schema_samples(write), argument_samples(write), _names(write)]
+        kinds += [schema_samples(write), argument_samples(hosts), _names(write), _generated_schemas(write)]
     return filter(None, chain.from_iterable(zip_longest(*kinds)))
 
 
-def _count_beyond(analysis: Analysis) -> int:
-    """A number in a template may be a limit on a count, which only a longer list passes."""
-    return max([64, *(number for number in analysis.numbers if number < LONGEST_HISTORY)]) + 2
-
-
-def _everywhere(write: Write, hosts: list[Case], contract: Contract, analysis: Analysis) -> Iterator[Case]:
+def _everywhere(
+    write: Write, hosts: Sequence[Case], contract: Contract, analysis: Analysis
+) -> Iterator[Case]:
     """One text with a little of everything, in each place that a template may have a branch for.
 
     It holds the strings that the template searches for, and is longer than any number in it.
     """
     searched = [text for text in sorted(analysis.searched) if not contains_any(text, contract.signs)]
     text = " ".join([_MIXTURE, *searched[:40]])
-    longest = max(number for number in (_LEAST_LONG, *analysis.numbers) if number < LONGEST_TEXT)
+    longest = max(number for number in (0, *analysis.numbers) if number < LONGEST_TEXT)
     long = text + "\nand one more line" * (longest // 18 + 1)
     spent = 0
     for make in _places(write, hosts, contract):
@@ -100,7 +103,7 @@ def _everywhere(write: Write, hosts: list[Case], contract: Contract, analysis: A
         yield case
 
 
-def _places(write: Write, hosts: list[Case], contract: Contract) -> Iterator[Callable[[str], Case]]:
+def _places(write: Write, hosts: Sequence[Case], contract: Contract) -> Iterator[Callable[[str], Case]]:
     def inline(outline: str, opened: bool, text: str) -> Case:
         block = inline_reasoning(contract, f"T1 {text} T2", f"A1 {text} A2")
         return with_content(
@@ -116,7 +119,7 @@ def _places(write: Write, hosts: list[Case], contract: Contract) -> Iterator[Cal
         others += [
             hosts[-1].replace(documents=hosts[0].documents),
             *schema_samples(write),
-            *argument_samples(write),
+            *argument_samples(Hosts(contract)),
         ]
     if switch := contract.reasoning.switch:
         endings = [*hosts, *([write("user think+call")] if contract.tools.supported else [])]
@@ -135,68 +138,21 @@ def _places(write: Write, hosts: list[Case], contract: Contract) -> Iterator[Cal
         plain = features.isdisjoint({"switch", "extra_key", "long_history"})
         if kind not in seen and plain and contract.refusal(case) is None:
             seen.add(kind)
-            yield partial(_filled, case, "{} @ {}")
+            yield partial(filled, case, "{} @ {}")
 
 
-def _hosts(write: Write, contract: Contract) -> list[Case]:
-    """Conversations that between them have every kind of field, in each place that templates tell apart."""
-    think = "think+" if contract.reasoning.field else ""
-    outlines = [f"system user assistant user {think}assistant", "system user assistant user"]
-    if contract.tools.supported:
-        outlines[1] = f"tools system user assistant user assistant+call result {think}call result"
-    hosts = []
-    for outline in outlines:
-        # Leave out what the family refuses, so that the rest is still tried.
-        plainer = outline.replace("assistant+call result ", "")
-        options = [write(text) for o in (outline, plainer) for text in (o, o.replace("system ", ""))]
-        hosts.append(next((case for case in options if contract.refusal(case) is None), write("user")))
-    if contract.content.documents:
-        hosts[0] = hosts[0].replace(documents=[{"title": "H1", "text": "B1"}])
-    return hosts
-
-
-def _filled(host: Case, pattern: str, insert: str = "") -> Case:
-    def fill(field: Field) -> str:
-        if field.kind in NAME_KINDS or not field.text:
-            return field.text
-        return insert.join(piece.replace("{}", field.text) for piece in pattern.split("@"))
-
-    return rewrite(host, fill)
-
-
-def _texts(hosts: list[Case]) -> Iterator[Case]:
+def _texts(hosts: Sequence[Case]) -> Iterator[Case]:
     for host in hosts:
         for pattern in _EDGES:
-            yield _filled(host, pattern)
+            yield filled(host, pattern)
     for host in hosts:
-        yield _filled(host, "{} @ {}", _ALPHABET)
-    for number, samples in enumerate(CLASSES.values()):
-        yield _filled(hosts[-1], "@ {}", " ".join(samples))
-        yield _filled(hosts[0], "{} @" if number % 2 else "@ {}", " ".join(samples))
+        yield filled(host, "{} @ {}", _ALPHABET)
+    for number, samples in enumerate(SAMPLES.values()):
+        yield filled(hosts[-1], "@ {}", " ".join(samples))
+        yield filled(hosts[0], "{} @" if number % 2 else "@ {}", " ".join(samples))
     for whole in ("Hello", '{"a": [1.0, "қ"]}', "[1]", "42", "None", " ", "\n"):
-        yield _filled(hosts[-1], "@", whole)
-        yield _filled(hosts[0], "@", whole)
-
-
-def _sizes(write: Write, hosts: list[Case], contract: Contract, count: int) -> Iterator[Case]:
-    yield write("user assistant " * (count // 2 + 1) + "user")
-    yield _filled(hosts[0], "{} @", "Ұзын мәтін.\n" * 90)
-    yield _filled(hosts[-1], "{} @ {}", "some long words " * 280)
-    yield _filled(write("user"), "{} @ {}", "some long words " * 2100)
-    system = "system " if contract.roles.system.policy != "refuse" else ""
-    think = "think+" if contract.reasoning.field else ""
-    yield write(system + f"user {think}assistant " * 9)
-    if contract.tools.supported:
-        many = count // 2 + 1 if count < 70 else min(count, 130)
-        yield write("tools " * many + "user")
-        yield write("tools user " + f"{think}call result " * (many // 2 + 1))
-        if contract.tools.parallel:
-            yield write(f"tools user {'+'.join(['call'] * many)} {'result ' * many}")
-            yield write(f"tools user {'+'.join(['call'] * many)}")
-        keys = [f"k{number}" for number in range(many)]
-        properties = {key: {"type": "string", "description": f"P{key}"} for key in keys}
-        wide = _calling(write, {key: f"V{key}" for key in keys} | {"list": list(range(many))})
-        yield wide.replace(tools=[build.tool("f1", "D1", properties)])
+        yield filled(hosts[-1], "@", whole)
+        yield filled(hosts[0], "@", whole)
 
 
 def _shapes(write: Write, contract: Contract) -> Iterator[Case]:
@@ -223,16 +179,8 @@ def _shapes(write: Write, contract: Contract) -> Iterator[Case]:
         yield swapped.replace(messages=[swapped.messages[n] for n in (0, 1, 3, 2)])
 
 
-def _calling(write: Write, arguments: Json) -> Case:
-    case = write("user call result")
-    call = case.messages[1]["tool_calls"][0]
-    calls = [with_arguments(call, arguments)]
-    return with_content(case, 1, "", tool_calls=calls)
-
-
-def argument_samples(write: Write) -> Iterator[Case]:
-    for arguments in ARGUMENTS:
-        yield _calling(write, arguments)
+def argument_samples(hosts: Hosts) -> Iterator[Case]:
+    return map(hosts.calling, ARGUMENTS)
 
 
 def schema_samples(write: Write) -> Iterator[Case]:
@@ -262,6 +210,15 @@ def schema_samples(write: Write) -> Iterator[Case]:
         tools.append({"type": "function", "function": function})
     for tool in tools:
         yield write("user", tools=[tool])
+
+
+def _generated_schemas(write: Write) -> Iterator[Case]:
+    """A few to a tool, in each dialect by turns, so that one which a template cannot take hides few others."""
+    dialects = cycle(("plain", "pydantic", "zod", "strict"))
+    for start in range(0, len(GENERATED_NODES), 2):
+        nodes = GENERATED_NODES[start : start + 2]
+        properties = {f"k{n}": node | {"description": f"P{n}"} for n, node in enumerate(nodes, 1)}
+        yield write("user", tools=[written(next(dialects), "f1", "D1", properties, ["k1"])])
 
 
 def _names(write: Write) -> Iterator[Case]:

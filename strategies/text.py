@@ -55,7 +55,12 @@ def _texts(classes: tuple[str, ...], literals: tuple[str, ...], blank: bool) -> 
     several = st.lists(piece, min_size=1, max_size=4)
     mixture = st.builds(str.join, joint, several)
     lengthened = st.builds(lambda text, size: text * (1 + size // len(text)), piece, st.sampled_from(_SIZES))
-    options = [piece, mixture, st.tuples(edge, piece, edge).map("".join), st.tuples(piece, joint, piece).map("".join)]
+    options = [
+        piece,
+        mixture,
+        st.tuples(edge, piece, edge).map("".join),
+        st.tuples(piece, joint, piece).map("".join),
+    ]
     if literals:
         beside = st.just("") | piece
         options.append(st.tuples(beside, st.sampled_from(literals), beside).map("".join))

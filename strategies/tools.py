@@ -16,7 +16,14 @@ from chatfuzz.strategies.text import Text, texts
 from chatfuzz.strategies.values import json_values, keys
 
 ID_FORMS = (
-    *("call_‹a23›{}", "toolu_01‹a21›{}", "chatcmpl-tool-‹x31›{}", "‹x8›-‹x4›-4‹x3›-a‹x3›-‹x11›{}", "call_{}", "{}"),
+    *(
+        "call_‹a23›{}",
+        "toolu_01‹a21›{}",
+        "chatcmpl-tool-‹x31›{}",
+        "‹x8›-‹x4›-4‹x3›-a‹x3›-‹x11›{}",
+        "call_{}",
+        "{}",
+    ),
     *("tooluse_‹a9›-‹a9›_{}", "functions.f:{}", "call_‹a24›|fc_‹x50›{}"),
 )
 """As the common clients and servers make them. The call's number goes between the braces."""

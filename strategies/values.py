@@ -17,7 +17,15 @@ FLOATS = (
 )
 
 NAMES = (
-    *("get_weather", "search", "send_email", "run_query", "getUserById", "files-read", "calendar_add_event_v2"),
+    *(
+        "get_weather",
+        "search",
+        "send_email",
+        "run_query",
+        "getUserById",
+        "files-read",
+        "calendar_add_event_v2",
+    ),
     *("mcp__files__read_file", "github.issues.list", "functions.run", "server:tool", "fs/read", "_private"),
     *("Search", "3d_render", "x", "READ_FILE", "list_"),
 )
@@ -28,9 +36,41 @@ KEYS = (
 )
 SCHEMA_KEYS = ("description", "type", "items", "properties", "required", "name", "enum", "default", "keys")
 ODD_KEYS = (
-    *("id", "ID", "title", "format", "pattern", "examples", "strict", "additionalProperties", "value", "data"),
-    *("role", "content", "arguments", "parameters", "function", "input", "metadata", "cache_control", "index"),
-    *("password", "api_key", "token", "secret", "authorization", "email", "url", "date", "timestamp", "error"),
+    *(
+        "id",
+        "ID",
+        "title",
+        "format",
+        "pattern",
+        "examples",
+        "strict",
+        "additionalProperties",
+        "value",
+        "data",
+    ),
+    *(
+        "role",
+        "content",
+        "arguments",
+        "parameters",
+        "function",
+        "input",
+        "metadata",
+        "cache_control",
+        "index",
+    ),
+    *(
+        "password",
+        "api_key",
+        "token",
+        "secret",
+        "authorization",
+        "email",
+        "url",
+        "date",
+        "timestamp",
+        "error",
+    ),
     *("_id", "__proto__", "__class__", "constructor", "self", "class", "from", "kwargs", "null", "true"),
     *("$ref", "$schema", "$filter", "@type", "a.b", "a/b", "a:b", "tags[]", "Content-Type", "x-trace", "-i"),
     *("first name", "0", "10", "2", "007", "userId", "Größe", "名前"),
@@ -88,7 +128,14 @@ def json_values(text: Text | None = None) -> st.SearchStrategy[Json]:
 
 @lru_cache(maxsize=32)
 def _values(text: Text, depth: int) -> st.SearchStrategy[Json]:
-    options = [st.none(), st.booleans(), integers(), floats(), _one_option(text), _one_option(texts("lookalikes"))]
+    options = [
+        st.none(),
+        st.booleans(),
+        integers(),
+        floats(),
+        _one_option(text),
+        _one_option(texts("lookalikes")),
+    ]
     if depth:
         inner = _values(text, depth - 1)
         options += [st.lists(inner, max_size=3), st.dictionaries(keys(), inner, max_size=3)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -114,7 +113,9 @@ class _Batch:
 
     def dense(self) -> Iterator[Case]:
         hosts, hints, pieces = self.hosts, self.hints, self.inert(self.pieces)
-        points = [n + step for n in hints.numbers for step in (-1, 0, 1) if 0x80 <= n + step <= sys.maxunicode]
+        points = [
+            n + step for n in hints.numbers for step in (-1, 0, 1) if 0x80 <= n + step <= sys.maxunicode
+        ]
         characters = "".join(chr(point) for point in points[:_MOST_STRINGS] if not 0xD800 <= point < 0xE000)
         own = [*hints.mentioned[:_MOST_STRINGS], *hints.tested[:_MOST_STRINGS]]
         own = self.inert(dict.fromkeys([*own, *chain.from_iterable(self.matches), characters]))
@@ -125,14 +126,20 @@ class _Batch:
         yield from packed.together(hosts, pieces, "\n", " ")
         yield from packed.together(hosts, [self.stock.blocks], " ")
         if vocabulary := self.inert(self.vocabulary()):
-            yield from packed.for_the_tokenizer(hosts, " ".join([*pieces, self.stock.blocks, "".join(vocabulary)]))
-            yield from packed.for_the_tokenizer(hosts, "".join(f"a {text} \n{text}b{text}" for text in own[-80:]))
+            yield from packed.for_the_tokenizer(
+                hosts, " ".join([*pieces, self.stock.blocks, "".join(vocabulary)])
+            )
+            yield from packed.for_the_tokenizer(
+                hosts, "".join(f"a {text} \n{text}b{text}" for text in own[-80:])
+            )
         numbers = [n + step for n in hints.numbers[-40:] for step in (-1, 0, 1)]
         yield from packed.as_values(hosts, [*INTEGERS, *FLOATS, *numbers, *(-n for n in numbers)])
         yield from packed.as_values(hosts, [*own, *(piece for piece in pieces if len(piece) < 80)])
         if self.subject.adapter or self.subject.parser:
             words = self.inert(dict.fromkeys([*hints.tested, *own]))[: 2 * _MOST_ALONE]
-            yield from packed.as_names(hosts, [*words, *(f"{word}x" for word in words[:16]), *(f"x{word}" for word in words[:16])])
+            yield from packed.as_names(
+                hosts, [*words, *(f"{word}x" for word in words[:16]), *(f"x{word}" for word in words[:16])]
+            )
 
     def from_code(self) -> Iterator[Case]:
         """What the code looks for, as the whole of each field, and at both ends of it."""
@@ -161,7 +168,9 @@ class _Batch:
         strings = [*self.hints.literals, *self.hints.tested, *chain.from_iterable(self.matches)]
         marked = [
             pattern.format(*pair)
-            for pattern, *pair in zip(cycle(("{} {}", "{1}{0}", "{1}", "{0}\n{1}\n{0}")), stock.texts, self.turned(strings)[:8])
+            for pattern, *pair in zip(
+                cycle(("{} {}", "{1}{0}", "{1}", "{0}\n{1}\n{0}")), stock.texts, self.turned(strings)[:8]
+            )
         ]
         spoken = [*stock.texts, *self.turned(self.pieces)[:24], *(text for text in marked if text.strip())]
         material = Material(
@@ -183,4 +192,6 @@ def _earlier(case: Case) -> Iterator[Case]:
     for end in range(len(case.messages) - 1, 0, -1)[:3] if len(case.messages) < 24 else ():
         role = case.messages[end - 1]["role"]
         if role not in ("system", "developer"):
-            yield case.replace(messages=case.messages[:end]).in_mode("closed" if role == "assistant" else "answer")
+            yield case.replace(messages=case.messages[:end]).in_mode(
+                "closed" if role == "assistant" else "answer"
+            )

@@ -3,37 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count, islice
-from random import Random
-from typing import TypeVar
-
-import hypothesis
-from hypothesis import strategies as st
+from itertools import chain, islice
 
 from chatfuzz.data.case import Case, Origin
+from chatfuzz.data.errors import CaseError
 from chatfuzz.data.shapes import canonical
+from chatfuzz.engine.drawn import drawn_cases
 from chatfuzz.loading.casefile import parse_case
 from chatfuzz.rendering.subject import Subject
-from chatfuzz.rendering.turns import closers_of, turns_of
 from chatfuzz.rendering.twin import contains_any, mark
-from chatfuzz.strategies.conversations import Plan, make_case
 from chatfuzz.strategies.custom import CaseStrategy
+from chatfuzz.strategies.drawing import draw
+from chatfuzz.strategies.hints import hints_of
 from chatfuzz.strategies.probes import generous, null_probes, template_probes
 from chatfuzz.strategies.strains import strained
 from chatfuzz.strategies.sweeps import sweeps
 from chatfuzz.strategies.transitions import matrix
 
-T = TypeVar("T")
-
 DEFAULT_EXAMPLES = 600
 ROUND = 300
 """The random cases of one seed of the long run."""
-_PER_PLAN = 10
-_PLANS = 64
-
-# Booleans alone: Hypothesis mixes constants from imported modules into other kinds of draw, which would make
-# the stream depend on what else is loaded.
-_PLAN = st.builds(Plan, *[st.booleans()] * 6, st.none())
 
 
 def gate_cases(
@@ -102,7 +91,7 @@ def probe_cases(subject: Subject) -> Iterator[Case]:
 
 
 def swept_cases(subject: Subject) -> Iterator[Case]:
-    return _from("sweep", sweeps(subject.contract, subject.analysis, literals_of(subject)))
+    return _from("sweep", sweeps(subject.contract, subject.analysis, hints_of(subject)))
 
 
 def generated_cases(
@@ -121,90 +110,14 @@ def generated_cases(
 
 
 def random_cases(subject: Subject, seed: int) -> Iterator[Case]:
-    """Without end. Hypothesis draws a plan, and each plan is written out several times."""
-    literals = literals_of(subject)
-    for batch in count():
-        for number, plan in enumerate(draw(_PLAN, _PLANS, f"{seed}/{batch}")):
-            random = Random(f"{seed}/{batch}/{number}")
-            for _ in range(_PER_PLAN):
-                yield make_case(random, subject.contract, plan, literals).coming_from("hypothesis")
+    """What Hypothesis draws, without end."""
+    return _from("hypothesis", drawn_cases(subject, hints_of(subject), seed))
 
 
 def custom_cases(subject: Subject, strategy: CaseStrategy, number: int, seed: int) -> Iterator[Case]:
-    for drawn in draw(strategy.factory(subject.contract), number, str(seed)) if number else ():
-        case = drawn if isinstance(drawn, Case) else parse_case(drawn, f"the strategy {strategy.name}")
-        yield case.coming_from("strategy")
-
-
-def draw(strategy: st.SearchStrategy[T], number: int, seed: str) -> list[T]:
-    drawn: list[T] = []
-
-    # Every setting that a profile could change is given: under CI=true the default one derandomises.
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=number,
-        database=None,
-        deadline=None,
-        derandomize=False,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-        verbosity=hypothesis.Verbosity.quiet,
-        backend="hypothesis",
-    )
-    @hypothesis.given(strategy)
-    def collect(value: T) -> None:
-        drawn.append(value)
-
-    collect()
-    return drawn
-
-
-def literals_of(subject: Subject) -> list[str]:
-    """The model's own markers, and the strings that its template tests text for."""
-    contract, analysis = subject.contract, subject.analysis
-    markers = [m for turn in turns_of(contract).values() for m in (turn.open.strip(), *closers_of(turn))]
-    markers += [*contract.tokens.markers[:12], contract.reasoning.open, contract.reasoning.close]
-    markers += [subject.bundle.special_tokens.get(name, "") for name in ("bos_token", "eos_token")]
-    # Most words that a template tests for are roles and the keys of a message, which are no text.
-    tested = sorted(text for text in analysis.searched | analysis.compared if text not in _VOCABULARY)
-    return list(
-        dict.fromkeys(text for text in (*contract.switches, *tested[:40], *markers) if 0 < len(text) < 200)
-    )
-
-
-_VOCABULARY = frozenset(
-    [
-        "system",
-        "developer",
-        "user",
-        "assistant",
-        "tool",
-        "role",
-        "content",
-        "text",
-        "type",
-        "function",
-        "name",
-        "arguments",
-        "tool_calls",
-        "tool_call_id",
-        "reasoning_content",
-        "description",
-        "parameters",
-        "properties",
-        "required",
-        "items",
-        "enum",
-        "default",
-        "string",
-        "integer",
-        "number",
-        "boolean",
-        "array",
-        "object",
-        "image",
-        "image_url",
-        "audio",
-        "video",
-    ]
-)
+    name = f"the strategy {strategy.name}"
+    drawn = draw(strategy.factory(subject.contract), number, str(seed), simplest=True)
+    if number and not drawn:
+        raise CaseError(f"{name} gave no case: its filters reject nearly all that it draws.")
+    cases = (one if isinstance(one, Case) else parse_case(one, name) for one in drawn)
+    return _from("strategy", {case.key: case for case in cases}.values())

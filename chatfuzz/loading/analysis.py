@@ -166,7 +166,10 @@ class _Reader:
         analysis.numbers.update(c.value for c in self.each(nodes.Const) if type(c.value) is int)
         for kind, operation in ((nodes.Mul, operator.mul), (nodes.Pow, pow)):
             for node in self.each(kind):
-                sides = (next((v for v in self.constants(s) if type(v) is int), None) for s in (node.left, node.right))
+                sides = (
+                    next((v for v in self.constants(s) if type(v) is int), None)
+                    for s in (node.left, node.right)
+                )
                 analysis.numbers.add(folded(operation, *sides) or 0)
         analysis.state.update(node.attr for node in self.each(nodes.NSRef))
         self.read_names()
@@ -208,7 +211,9 @@ class _Reader:
         optional = {_name(test.node) for test in self.each(nodes.Test) if test.name.endswith("defined")}
         optional.update(_name(f.node) for f in self.each(nodes.Filter) if f.name == "default")
         # So may one that is read to make its own new value, as in `set effort = effort or "low"`.
-        optional.update(name for name in bound for value in self.assigned.get(name, ())[:1] if name in _read(value))
+        optional.update(
+            name for name in bound for value in self.assigned.get(name, ())[:1] if name in _read(value)
+        )
         for name in sorted({name.name for name in names} - _GIVEN):
             if not name.endswith("_token") and (name not in bound or name in optional):
                 self.analysis.variables.setdefault(name, [])

@@ -19,7 +19,13 @@ LONGEST_STRING = 200
 _MATCHERS = ("compile", "match", "fullmatch", "search", "sub", "subn", "split", "findall", "finditer")
 _LOOKUPS = ("get", "pop", "setdefault", "maketrans", "splitlines")
 _REPORTS = ("print", "debug", "info", "warning", "warn", "error", "exception", "critical")
-_ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Pow: pow, ast.LShift: operator.lshift}
+_ARITHMETIC = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Pow: pow,
+    ast.LShift: operator.lshift,
+}
 
 
 @dataclass
@@ -90,7 +96,9 @@ class _Reader:
 
     def test(self, *nodes: ast.expr) -> None:
         for node in nodes:
-            self.found.tested.update(dict.fromkeys(t for t in self.strings(node, 0) if 0 < len(t) <= LONGEST_STRING))
+            self.found.tested.update(
+                dict.fromkeys(t for t in self.strings(node, 0) if 0 < len(t) <= LONGEST_STRING)
+            )
 
     def note(self, value: object) -> None:
         if isinstance(value, bytes):
@@ -129,7 +137,13 @@ class _Reader:
             inner = node.elts
         elif isinstance(node, ast.Dict):
             inner = [key for key in node.keys if key is not None]
-        elif isinstance(node, ast.Call) and _name(node.func) in ("frozenset", "set", "tuple", "items", "keys"):
+        elif isinstance(node, ast.Call) and _name(node.func) in (
+            "frozenset",
+            "set",
+            "tuple",
+            "items",
+            "keys",
+        ):
             inner = [node.func.value] if isinstance(node.func, ast.Attribute) else node.args
         elif isinstance(node, ast.Name | ast.Attribute):
             inner = self.assigned.get(_name(node), [])[:8]

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from chatfuzz.data import build
 from chatfuzz.data.case import calls_of, text_of
 from chatfuzz.reduce.reducer import reduce
-from chatfuzz.strategies.conversations import Plan, make_case
+from chatfuzz.strategies.conversations import cases
 from tests.variants import contract_of
 
 CONTRACT = contract_of("chatml")
-CASES = st.randoms(use_true_random=True).map(lambda random: make_case(random, CONTRACT, Plan()))
+CASES = cases(CONTRACT)
 SETTINGS = settings(max_examples=25, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 
 
