@@ -17,6 +17,7 @@ from benchmarks.measure import Options, Row
 
 BENCHMARKS = {
     "mutants": ("detection", "faults caught by check, beside chatlint, and by diff"),
+    "faults": ("rare_input", "faults that need rare input, beside a plain Hypothesis test"),
     "harmless": ("detection", "findings and differences after edits that change no prompt"),
     "pairs": ("pairs", "faults that are found beside an open one"),
     "seeds": ("pairs", "accepted gates on other seeds"),
@@ -44,10 +45,12 @@ def main() -> int:
         "--set",
         choices=("held_out", "tuning"),
         default="held_out",
-        help="the templates and operators; tune only against `tuning` (default: %(default)s)",
+        help="the templates, operators and faults; tune only against `tuning` (default: %(default)s)",
     )
     parser.add_argument("--templates", type=int, metavar="N", help="at most this many templates in each")
-    parser.add_argument("--only", metavar="TEXT", default="", help="templates whose name holds this text")
+    parser.add_argument(
+        "--only", metavar="TEXT", default="", help="templates or faults whose name holds this text"
+    )
     parser.add_argument(
         "--mutants", type=int, metavar="N", default=24, help="a template (default: %(default)s)"
     )
@@ -55,6 +58,12 @@ def main() -> int:
         "--repeats", type=int, metavar="N", default=5, help="of a timing (default: %(default)s)"
     )
     parser.add_argument("--jobs", type=int, metavar="N", default=2, help="processes (default: %(default)s)")
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=60,
+        help="of `fuzz` for each fault that is left (default: %(default)s)",
+    )
     parser.add_argument("--seed", type=int, metavar="N", default=0)
     parser.add_argument("--details", action="store_true", help="also list survivors and unreached branches")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures here too")

@@ -60,6 +60,7 @@ class Options:
     mutants: int
     repeats: int
     jobs: int
+    seconds: float
     seed: int
     details: bool
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from chatfuzz.data.case import REASONING_FIELDS, Json
 from chatfuzz.data.situations import ROLES
-from chatfuzz.loading.constants import LONGEST_STRING, Constants, constants_of
+from chatfuzz.loading.constants import LONGEST_STRING, constants_of
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.rendering.turns import closers_of, turns_of
 
@@ -33,21 +34,37 @@ class Hints:
     tested: list[str] = field(default_factory=list)
     """Strings that an adapter or a parser tests for."""
     mentioned: list[str] = field(default_factory=list)
-    """All of their strings, those that the tokenizer's files replace, and a few of its added tokens."""
+    """All of their strings."""
     patterns: dict[str, int] = field(default_factory=dict)
-    """The regular expressions of the same, with their flags."""
+    """Their regular expressions, each with its flags."""
     numbers: list[int] = field(default_factory=list)
-    """Those of an adapter or a parser, from the smallest. Any may be a limit or a code point."""
+    """Their numbers, from the smallest. Any may be a limit or a code point."""
+    tokens: list[str] = field(default_factory=list)
+    """Some added tokens of each kind, and the strings that the tokenizer replaces."""
+    token_patterns: dict[str, int] = field(default_factory=dict)
+    """The regular expressions that it replaces."""
 
 
 def hints_of(subject: Subject) -> Hints:
-    paths = (subject.adapter, subject.parser)
-    code = constants_of(*filter(None, (getattr(path, "_function", None) for path in paths)))
-    _add_tokenizer(code, subject)
+    return subject.learnt((Hints, subject.adapter, subject.parser), lambda: _read(subject))
+
+
+def _read(subject: Subject) -> Hints:
+    code = constants_of(
+        *(path.function for path in (subject.adapter, subject.parser) if path and path.function)
+    )
     tested, mentioned = (
         [text for text in found if text not in _NO_TEXT | _REQUEST] for found in (code.tested, code.mentioned)
     )
-    return Hints(literals_of(subject), tested, mentioned, code.patterns, sorted(code.numbers))
+    replaced = list(_replaced(subject.bundle.tokenizer))
+    tokens = [
+        *_added_tokens(subject.bundle.tokenizer),
+        *(one["String"] for one in replaced if "String" in one),
+    ]
+    token_patterns = {one["Regex"]: 0 for one in replaced if "Regex" in one}
+    return Hints(
+        literals_of(subject), tested, mentioned, code.patterns, sorted(code.numbers), tokens, token_patterns
+    )
 
 
 def literals_of(subject: Subject) -> list[str]:
@@ -60,28 +77,22 @@ def literals_of(subject: Subject) -> list[str]:
     return list(dict.fromkeys(text for text in strings if 0 < len(text) < LONGEST_STRING))
 
 
-def _add_tokenizer(code: Constants, subject: Subject) -> None:
-    tokenizer: Any = subject.bundle.tokenizer
-    if tokenizer is None:
-        return
-    # Reserved tokens come by the hundred, so those that are unlike the rest go first.
+def _added_tokens(tokenizer: Any) -> list[str]:
+    """Reserved tokens come by the hundred, so those that are unlike the rest go first."""
     kinds: dict[tuple[object, ...], list[str]] = {}
-    for token in tokenizer.added_tokens_decoder.values():
+    for token in tokenizer.added_tokens_decoder.values() if tokenizer is not None else ():
         flags = (token.special, token.lstrip, token.rstrip, token.single_word, token.normalized)
         kinds.setdefault((*flags, token.content[:2]), []).append(token.content)
-    for contents in sorted(kinds.values(), key=len)[:_MOST_ADDED]:
-        code.mentioned.update(dict.fromkeys([*contents[:3], contents[-1]]))
+    rarest = sorted(kinds.values(), key=len)[:_MOST_ADDED]
+    return list(dict.fromkeys(text for contents in rarest for text in (*contents[:3], contents[-1])))
+
+
+def _replaced(tokenizer: Any) -> Iterator[Json]:
     backend = getattr(tokenizer, "backend_tokenizer", None)
-    for step in filter(None, (backend.normalizer, backend.decoder) if backend else ()):
-        try:
-            settings = json.loads(step.__getstate__())
-        except Exception:  # A step written in Python has no settings, and tokenizers raises a bare Exception.
-            continue
-        for pattern in _patterns_in(settings):
-            if "Regex" in pattern:
-                code.patterns.setdefault(pattern["Regex"], 0)
-            elif pattern.get("String"):
-                code.mentioned[pattern["String"]] = None
+    for step in (backend.normalizer, backend.decoder) if backend is not None else ():
+        # A step that is written in Python has no settings, and tokenizers then raises a bare Exception.
+        with suppress(Exception):
+            yield from _patterns_in(json.loads(step.__getstate__()))
 
 
 def _patterns_in(settings: Json) -> Iterator[Json]:

@@ -64,10 +64,10 @@ def as_values(hosts: Hosts, values: Sequence[Json]) -> Iterator[Case]:
         yield case.replace(tools=[open_ended, build.tool("f2", "D2", choice)])
 
 
-def as_names(hosts: Hosts, words: Sequence[str]) -> Iterator[Case]:
-    """Each word that may be one, as a key at two depths, a tool's name, the start of an id and a `name`."""
-    names = [word for word in words if _NAME.fullmatch(word)]
-    keys = dict.fromkeys(filter(_KEY.fullmatch, words), "V1")
+def as_names(hosts: Hosts, as_keys: Sequence[str], as_tools: Sequence[str]) -> Iterator[Case]:
+    """Each word that may be one, as a key at two depths; or as a tool's name, the start of an id and a `name`."""
+    names = list(dict.fromkeys(filter(_NAME.fullmatch, as_tools)))
+    keys = dict.fromkeys(filter(_KEY.fullmatch, as_keys), "V1")
     if names:
         chat = hosts.write(hosts.system + "user assistant " * len(names))
         authors = [names[0]] * bool(hosts.system) + [name for name in names for _ in range(2)]

@@ -78,7 +78,7 @@ def sweeps(
         ),
         repeat_cases(hosts),
         variable_cases(hosts, analysis),
-        as_names(hosts, [*NAMES, *SCHEMA_KEYS, *ODD_KEYS]),
+        as_names(hosts, [*SCHEMA_KEYS, *ODD_KEYS], NAMES),
     ]
     if contract.tools.supported:
         kinds += [schema_samples(write), argument_samples(hosts), _names(write), _generated_schemas(write)]

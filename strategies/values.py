@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import string
+from copy import deepcopy
 from functools import cache, lru_cache
 
 from hypothesis import strategies as st
@@ -15,6 +16,13 @@ FLOATS = (
     *(0.5, 1.0, 0.0, -0.0, 100.0, -2.675, 43.238949, 1234567.891, 0.1 + 0.2, 3.141592653589793),
     *(1e-07, 1e16, 1e21, 5e-324, 1.7976931348623157e308),
 )
+
+SHAPED: tuple[Json, ...] = (
+    *({"0": "a", "1": "b"}, {"2": 0, "10": 0, "1": 0}, {"value": 1}, {"type": "text", "text": "a"}),
+    *({"name": "f1", "arguments": {}}, {"$oid": "a"}, {"a": None, "b": "", "c": [], "d": {}, "e": False}),
+    *(["a"], [["a", 1], ["b", 2]], [3, 1, 2, 1], ["b", "a", "b"], [None, "", [], {}], [1, 2.0, True, "1"]),
+)
+"""Objects and lists that look like something else, or that a tidying pass would change."""
 
 NAMES = (
     *(
@@ -139,7 +147,7 @@ def _values(text: Text, depth: int) -> st.SearchStrategy[Json]:
     if depth:
         inner = _values(text, depth - 1)
         options += [st.lists(inner, max_size=3), st.dictionaries(keys(), inner, max_size=3)]
-    return st.one_of(options)
+    return st.one_of(*options, st.sampled_from(SHAPED).map(deepcopy))
 
 
 @st.composite

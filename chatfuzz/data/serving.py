@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -34,6 +34,8 @@ class Adapter(Protocol):
     """The spec without credentials: safe to print and to store."""
     conversions: frozenset[Conversion] = frozenset()
     """What it is documented to do to a request before rendering."""
+    function: Callable[..., object] | None = None
+    """The user's own code behind it, from whose constants cases are made."""
     remote: bool = False
     """Each case costs a request."""
     engine: bool = False
@@ -87,6 +89,8 @@ class Parser(Protocol):
 
     label: str
     """The spec without credentials: safe to print and to store."""
+    function: Callable[..., object] | None = None
+    """The user's own code behind it, from whose constants cases are made."""
     remote: bool = False
     """Each piece costs a request."""
 
