@@ -42,7 +42,7 @@ def differences(rendering: Rendering, adapter: Adapter, name: str) -> Iterator[V
             )
 
 
-@invariant(given="accepted")
+@invariant(given="accepted", compares=True)
 def adapter_equals_reference(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The model is served a prompt other than the one it was trained and evaluated on, and nothing raises."""
     yield from differences(rendering, _adapter(rendering), "adapter")

@@ -16,7 +16,6 @@ from chatfuzz.data.fields import with_function, without
 from chatfuzz.data.situations import ROLES
 from chatfuzz.loading.analysis import Analysis
 from chatfuzz.strategies.conversations import inline_reasoning
-from chatfuzz.strategies.hosts import Hosts, filled
 from chatfuzz.strategies.transitions import Write, with_content, writer
 
 _MOST = 12
@@ -124,20 +123,6 @@ def _arguments(hosts: list[Case], contract: Contract, analysis: Analysis) -> Ite
                 yield from (
                     hosts[1].replace(chat_template_kwargs={name: value, switch: on}) for on in (True, False)
                 )
-
-
-def variable_cases(hosts: Hosts, analysis: Analysis) -> Iterator[Case]:
-    """Each variable with the values that the template tests it for, or else with each kind of value.
-
-    The variables take turns. The thinking switch is varied by the matrix.
-    """
-    names = [name for name in analysis.variables if name != hosts.contract.reasoning.switch]
-    values = [analysis.variables[name][:_MOST] or [True, False, "some text"] for name in names]
-    carriers = [filled(host, '{} "Қ&ä"  <x>\n{}') for host in hosts.both]
-    for place in range(_MOST):
-        for name, own in zip(names, values, strict=True):
-            for carrier in carriers if place < len(own) else ():
-                yield carrier.replace(chat_template_kwargs={name: own[place]})
 
 
 def _keys(hosts: list[Case], analysis: Analysis) -> Iterator[Case]:

@@ -19,7 +19,6 @@ from chatfuzz.strategies.conversations import inline_reasoning
 from chatfuzz.strategies.hints import Hints
 from chatfuzz.strategies.hosts import Hosts, filled
 from chatfuzz.strategies.packed import as_names
-from chatfuzz.strategies.probes import variable_cases
 from chatfuzz.strategies.repeats import repeat_cases
 from chatfuzz.strategies.schemas import GENERATED_NODES, NODES, written
 from chatfuzz.strategies.sizes import LONGEST_TEXT, size_cases
@@ -60,9 +59,9 @@ _BRANCHING = frozenset(
 
 
 def sweeps(
-    contract: Contract, analysis: Analysis | None = None, hints: Hints | None = None
+    contract: Contract, analysis: Analysis | None = None, hints: Hints | None = None, *others: Iterator[Case]
 ) -> Iterator[Case]:
-    """The kinds take turns, so a small budget reaches some of each."""
+    """The kinds take turns, `others` among them, so a small budget reaches some of each."""
     hosts, analysis, hints = Hosts(contract), analysis or Analysis(), hints or Hints()
     write, both = hosts.write, hosts.both
     kinds = [
@@ -77,7 +76,7 @@ def sweeps(
             for text in hints.literals
         ),
         repeat_cases(hosts),
-        variable_cases(hosts, analysis),
+        *others,
         as_names(hosts, [*SCHEMA_KEYS, *ODD_KEYS], NAMES),
     ]
     if contract.tools.supported:

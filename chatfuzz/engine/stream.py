@@ -9,6 +9,7 @@ from chatfuzz.data.case import Case, Origin
 from chatfuzz.data.errors import CaseError
 from chatfuzz.data.shapes import canonical
 from chatfuzz.engine.drawn import drawn_cases
+from chatfuzz.engine.variables import variable_cases
 from chatfuzz.loading.casefile import parse_case
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.rendering.twin import contains_any, mark
@@ -63,7 +64,7 @@ def contrast_cases(old: Subject, new: Subject, examples: int, seed: int) -> Iter
 
 
 def _from(origin: Origin, cases: Iterable[Case]) -> Iterator[Case]:
-    return (case.coming_from(origin) for case in cases)
+    return (case if case.origin == "probe" else case.coming_from(origin) for case in cases)
 
 
 def _distinct(cases: Iterable[Case], subjects: Sequence[Subject]) -> Iterator[Case]:
@@ -91,7 +92,7 @@ def probe_cases(subject: Subject) -> Iterator[Case]:
 
 
 def swept_cases(subject: Subject) -> Iterator[Case]:
-    return _from("sweep", sweeps(subject.contract, subject.analysis, hints_of(subject)))
+    return _from("sweep", sweeps(subject.contract, subject.analysis, hints_of(subject), variable_cases(subject)))
 
 
 def generated_cases(

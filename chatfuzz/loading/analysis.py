@@ -85,6 +85,10 @@ class Analysis:
     """Whole numbers, any of which may be a limit on a length."""
     variables: dict[str, list[Json]] = field(default_factory=dict)
     """Names that a caller may pass, each with the constants that it is compared with."""
+    flags: set[str] = field(default_factory=set)
+    """Those of the variables that are only ever asked whether they are true, or default to a boolean."""
+    worded: set[str] = field(default_factory=set)
+    """Those that default to a sentence, or to other text that the template never tests."""
     keys: dict[str, list[Json]] = field(default_factory=dict)
     """Keys that it reads from any object, likewise."""
     state: set[str] = field(default_factory=set)
@@ -202,6 +206,28 @@ class _Reader:
         for applied in self.each(nodes.Filter):
             if applied.name in SEARCHES and applied.args:
                 analysis.searched.update(self.strings(applied.args[0]))
+        self.read_kinds()
+
+    def read_kinds(self) -> None:
+        conditions = [node.test for kind in (nodes.If, nodes.CondExpr) for node in self.each(kind)]
+        asked = [name for condition in conditions for name in _asked(condition)]
+        asked += [test.node for test in self.each(nodes.Test) if test.name in ("true", "false", "boolean")]
+        probed = {id(node) for node in (*asked, *(test.node for test in self.each(nodes.Test)))}
+        used = {node.name for node in self.each(nodes.Name) if node.ctx == "load" and id(node) not in probed}
+        defaults: dict[str | None, list[Json]] = defaultdict(list)
+        for applied in self.each(nodes.Filter):
+            if applied.name == "default":
+                defaults[_name(applied.node)] += self.constants(applied)
+        for choice in self.each(nodes.CondExpr):
+            if choice.expr2 is not None:
+                defaults[_name(choice.expr1)] += self.constants(choice.expr2)
+        for name, tested in self.analysis.variables.items():
+            known = [*tested, *defaults[name], *self.constants(nodes.Name(name, "load"))]
+            kinds = {type(value) for value in known} - {type(None)}
+            if kinds == {bool} or (not kinds and name not in used and name in map(_name, asked)):
+                self.analysis.flags.add(name)
+            elif kinds == {str} and not any(tested):
+                self.analysis.worded.add(name)
 
     def read_names(self) -> None:
         names = list(self.each(nodes.Name))
@@ -228,7 +254,7 @@ class _Reader:
         if node is None or depth > 5:
             return
         if isinstance(node, nodes.Filter):
-            inner = [node.node]
+            inner = [] if node.name in ("length", "count") else [node.node]
         elif isinstance(node, nodes.CondExpr):
             inner = [node.expr1, node.expr2]
         elif isinstance(node, nodes.Or):
@@ -249,6 +275,15 @@ class _Reader:
                 known = self.analysis.keys.get(_key(source) or "")
             if known is not None:
                 known.extend(value for value in self.constants(other) if value not in known)
+
+
+def _asked(condition: nodes.Node) -> Iterator[nodes.Node]:
+    """The parts of a condition of which only the truth counts."""
+    if isinstance(condition, nodes.And | nodes.Or | nodes.Not):
+        for part in condition.iter_child_nodes():
+            yield from _asked(part)
+    else:
+        yield condition
 
 
 def _read(node: nodes.Node) -> set[str]:
