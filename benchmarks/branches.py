@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from random import Random
 from statistics import mean, median
 from typing import NamedTuple
 
@@ -23,7 +22,8 @@ from chatfuzz.loading.reference import Reference
 from chatfuzz.mutation.mutants import TemplateMutant, mutants_of
 from chatfuzz.mutation.witnesses import Witnesses
 from chatfuzz.rendering.subject import Subject
-from chatfuzz.strategies.conversations import Plan, make_case
+from chatfuzz.strategies.conversations import cases as conversations
+from chatfuzz.strategies.hints import literals_of
 
 LARGER = 10
 PLANS, PER_PLAN = 60, 5
@@ -123,7 +123,7 @@ def steering(options: Options) -> Iterator[Row]:
 def _arms(options: Options, path: Path) -> list[tuple[Arm, Arm]]:
     subject = open_target(str(path)).subject
     bundle, tracker = subject.bundle, Tracker(subject.bundle)
-    swept = stream.sweeps(subject.contract, subject.analysis, stream.literals_of(subject))
+    swept = stream.swept_cases(subject)
     _follow(tracker, subject, chain(stream.fixed_cases(subject), swept))
     fixed = set(tracker.reached)
     sample = [m for m in mutants_of(bundle, "tuning", options.seed) if isinstance(m, TemplateMutant)]
@@ -144,7 +144,7 @@ def _arms(options: Options, path: Path) -> list[tuple[Arm, Arm]]:
 def _generate(path: Path, tracker: Tracker | None, seed: int) -> tuple[float, list[Case]]:
     """Random cases through every property. With a tracker, Hypothesis climbs towards more branches."""
     target = open_target(str(path))
-    session, literals, cases = Run(target), stream.literals_of(target.subject), []
+    session, literals, cases = Run(target), literals_of(target.subject), []
     # Reducing the template's own findings belongs to neither arm.
     session.feed_all(stream.fixed_cases(target.subject))
     session.feed_all(stream.generated_cases(target.subject, stream.DEFAULT_EXAMPLES, seed + 1))
@@ -158,10 +158,8 @@ def _generate(path: Path, tracker: Tracker | None, seed: int) -> tuple[float, li
         phases=[hypothesis.Phase.generate, hypothesis.Phase.target],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(st.builds(Plan, *[st.booleans()] * 6, st.none()), st.binary(min_size=13, max_size=13))
-    def feed(plan: Plan, entropy: bytes) -> None:
-        random = Random(entropy + repr(plan).encode())
-        batch = [make_case(random, target.subject.contract, plan, literals) for _ in range(PER_PLAN)]
+    @hypothesis.given(st.tuples(*[conversations(target.subject.contract, literals=literals)] * PER_PLAN))
+    def feed(batch: tuple[Case, ...]) -> None:
         cases.extend(batch)
         session.feed_all(batch, thinning=1)
         if tracker is not None:

@@ -68,7 +68,8 @@ def sweeps(
         _texts(both),
         size_cases(hosts, analysis.numbers, hints.numbers),
         _everywhere(write, both, contract, analysis),
-        _shapes(write, contract),
+        _shapes(hosts),
+        _sparse(hosts),
         irregular_histories(contract),
         (
             filled(hosts.agent, pattern, text)
@@ -154,28 +155,37 @@ def _texts(hosts: Sequence[Case]) -> Iterator[Case]:
         yield filled(hosts[0], "@", whole)
 
 
-def _shapes(write: Write, contract: Contract) -> Iterator[Case]:
-    think = "think+" if contract.reasoning.field else ""
-    system = "system " if contract.roles.system.policy != "refuse" else ""
-    hosts = [write(f"{system}user assistant user {think}assistant")]
-    if contract.tools.supported:
-        hosts += [write(f"tools {system}user call result"), write("tools user assistant+call result")]
-    seen = {host.key for host in hosts}
-    for (shape, way), host in product(WAYS, hosts):
-        for role in ("system", "user", "assistant") if host is hosts[0] else (None, "assistant"):
-            if (case := shape.made(host, way, role)).key not in seen:
+def _shapes(hosts: Hosts) -> Iterator[Case]:
+    write, system = hosts.write, hosts.system
+    places: list[tuple[str, tuple[str | None, ...]]] = [
+        (f"{system}user assistant user {hosts.think}assistant", ("system", "user", "assistant"))
+    ]
+    places += [("user assistant", ("assistant",))]
+    if hosts.calls:
+        places += [(f"tools {system}user call result", (None, "system", "assistant"))]
+        places += [("tools user assistant+call result", (None, "assistant"))]
+    seen = {write(outline).key for outline, _ in places}
+    for (shape, way), (outline, roles) in product(WAYS, places):
+        for role in roles:
+            if (case := shape.made(write(outline), way, role)).key not in seen:
                 seen.add(case.key)
                 yield case
-    yield from (
-        write(outline) for outline in ("user assistant:", "user assistant user:", "system: user assistant")
-    )
-    yield with_content(write("user assistant user"), 1, None)
-    yield write("user assistant:", "prefill")
-    if contract.tools.supported:
-        yield write("tools system: user")
-        yield write("tools developer user")
+
+
+def _sparse(hosts: Hosts) -> Iterator[Case]:
+    """Short histories with empty messages, or in an order that the matrix has no room for."""
+    write, switch = hosts.write, hosts.contract.reasoning.switch
+    outlines = ["user assistant:", "user assistant user:", "system: user assistant", "user system system"]
+    outlines += ["user: assistant", "user: assistant user:", "user: assistant user", "user: assistant: user"]
+    if hosts.calls:
+        outlines += ["tools system: user", "tools developer user", "user call result assistant user"]
         swapped = write("tools user call+call result result")
         yield swapped.replace(messages=[swapped.messages[n] for n in (0, 1, 3, 2)])
+    yield from map(write, outlines)
+    for outline in outlines[4:7] if switch else ():
+        yield write(outline, chat_template_kwargs={switch: False})
+    yield with_content(write("user assistant user"), 1, None)
+    yield write("user assistant:", "prefill")
 
 
 def argument_samples(hosts: Hosts) -> Iterator[Case]:

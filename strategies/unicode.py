@@ -55,7 +55,7 @@ def _rows() -> list[int]:
     rows = [
         row
         for row in (*range(0, 0xD800, _ROW), *range(0xE000, 0x20000, _ROW), *range(0xE0000, 0xE01F0, _ROW))
-        if (unicodedata.category(chr(row + 1)) != "Cn" or row >= 0x1FA00 and row < 0x1FB00)
+        if (unicodedata.category(chr(row + 1)) != "Cn" or (row >= 0x1FA00 and row < 0x1FB00))
         and not (row % 0x200 and any(start <= row < stop for start, stop in _UNIFORM))
     ]
     return sorted([*rows, *range(0x20000, 0x110000, 0x8000)])

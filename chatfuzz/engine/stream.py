@@ -92,7 +92,9 @@ def probe_cases(subject: Subject) -> Iterator[Case]:
 
 
 def swept_cases(subject: Subject) -> Iterator[Case]:
-    return _from("sweep", sweeps(subject.contract, subject.analysis, hints_of(subject), variable_cases(subject)))
+    return _from(
+        "sweep", sweeps(subject.contract, subject.analysis, hints_of(subject), variable_cases(subject))
+    )
 
 
 def generated_cases(

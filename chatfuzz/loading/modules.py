@@ -89,7 +89,7 @@ def _file_of(name: str, packages: set[str]) -> Path | None:
     for folder in spec.submodule_search_locations or () if rest else ():
         options += [Path(folder, *rest, "__init__.py"), Path(folder, *rest).with_suffix(".py")]
     path = next((path for path in options if path.suffix == ".py" and path.is_file()), None)
-    if path is None or path.is_relative_to(sysconfig.get_path("stdlib")) and not _is_installed(path):
+    if path is None or (path.is_relative_to(sysconfig.get_path("stdlib")) and not _is_installed(path)):
         return None
     return path if top in packages or not _is_installed(path) else None
 
