@@ -1,7 +1,7 @@
 """The short Hypothesis test that a user would write instead: `python -m benchmarks.plain_test ...`.
 
-It runs in a process of its own, in which the faulty module is the only other local one, so Hypothesis takes its
-constants as chatfuzz does. It knows the template, and prints whether it saw the fault in the given CPU time.
+It runs in a process of its own, in which the faulty module is the only other local one, so Hypothesis takes
+its constants as chatfuzz does. It knows the template, and prints whether it saw the fault in the time given.
 """
 
 import copy

@@ -217,7 +217,7 @@ class _Walk:
                 parts = [self.choice(ending or parts)]
             for part in parts:
                 node = _merged(part, node)
-        reject()
+        return reject()
 
     def members(self, node: Json, depth: int) -> Json:
         properties, required = node.get("properties", {}), node.get("required", ())

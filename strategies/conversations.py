@@ -61,8 +61,9 @@ def _pick(*options: Json) -> st.SearchStrategy[Json]:
     return st.sampled_from(options)
 
 
+@cache
 def _one_in(count: int) -> st.SearchStrategy[bool]:
-    return _pick(*["" for _ in range(count - 1)], "yes")
+    return st.sampled_from([*[False] * (count - 1), True])
 
 
 _STEPS = (*["end"] * 6, *["chat"] * 4, *["round"] * 5, "stray", "stray", "again")
@@ -86,7 +87,7 @@ _ENDINGS: dict[Mode | None, tuple[str, ...]] = {
 
 @dataclass(frozen=True, eq=False)
 class _Writer:
-    """Draws the parts of a case. Until `_with_calls`, a call is a `Use`, and a result holds its call's place."""
+    """Draws the parts of a case. Until `_with_calls`, a call is a `Use` and a result has a `place`."""
 
     contract: Contract
     plan: Plan
@@ -101,8 +102,8 @@ class _Writer:
         return self.plan.tools and self.contract.tools.supported
 
     def user(self, draw: st.DrawFn) -> Message:
-        media = self.contract.content.media if self.plan.extras else {}
-        if media and draw(_one_in(3)):
+        media = list(self.contract.content.media) if self.plan.extras else []
+        if len(media) > 0 and draw(_one_in(3)):
             return build.message("user", draw(media_parts(*media, text=self.material.text)))
         return build.message("user", draw(self.material.content))
 
@@ -275,7 +276,7 @@ def histories(contract: Contract) -> st.SearchStrategy[list[Message]]:
 
 
 def tool_rounds(contract: Contract) -> st.SearchStrategy[Case]:
-    """Accepted requests with at least one call and its result. Shrinks towards a question, a call and a result."""
+    """Accepted requests with a call and its result. Shrinks towards those two after a question."""
     if not contract.tools.supported:
         raise ValueError(
             "tool_rounds needs a family with tools, and this one has no `supported = true` in [tools]"

@@ -25,7 +25,7 @@ _ATTEMPTS_EACH = 10
 
 @cache
 def _register() -> Any:
-    """Under a backend of its own each value is drawn afresh, where the default one spends many on near copies.
+    """Under a backend of its own each value is drawn afresh. The default one spends many on near copies.
 
     Returns a cache for that backend's constants.
     """
@@ -35,8 +35,8 @@ def _register() -> Any:
         private.HypothesisProvider, "_local_constants"
     ):
         raise ChatfuzzError(
-            f"Hypothesis {hypothesis.__version__} keeps its constants where chatfuzz does not expect them, so a "
-            "seed would not repeat its cases. Install the version that chatfuzz's constraints.txt names."
+            f"Hypothesis {hypothesis.__version__} keeps its constants where chatfuzz does not expect them, "
+            "so a seed would not repeat its cases. Install a version that has them there, such as 6.179."
         )
     own = {"_local_constants": private.Constants()}
     private.AVAILABLE_PROVIDERS[_BACKEND] = type("Provider", (private.HypothesisProvider,), own)
@@ -54,7 +54,7 @@ def _without_local_constants() -> Iterator[None]:
 
 
 def draw(strategy: st.SearchStrategy[T], number: int, seed: str, *, simplest: bool = False) -> list[T]:
-    """Up to `number` values: fewer if the strategy rejects nearly all. With `simplest`, that one comes first."""
+    """Up to `number` values: fewer if the strategy rejects many. With `simplest`, that one comes first."""
     drawn: list[T] = []
     attempts = 0
 

@@ -20,7 +20,7 @@ _ALPHABETS = {
 }
 """The hole ‹x8› is eight hexadecimal digits, and so on."""
 _MOST_BYTES = 11
-_WORDS = ("note", "river", "alice", "order", "report", "delta", "admin", "weather", "blue", "test")
+_WORDS = ("note", "river", "alice", "offer", "report", "delta", "admin", "weather", "blue", "test")
 SEAMS = "aB7 \n\r\t.'_ә\u0301中"
 """One character of each kind that tokenizers' split patterns tell apart."""
 

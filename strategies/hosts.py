@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
@@ -52,16 +52,18 @@ class Hosts:
         """A question, and a round for each name, arguments and result. `ids` apply where any id will do."""
         form = self.contract.tools.call_id
         messages: list[Message] = [build.message("user", "U1")]
-        tools = {}
+        tools: dict[str, Json] = {}
         for number, (name, arguments, result) in enumerate(calls):
             own = ids[number % len(ids)] if ids and form == "any" else None
             call = build.call(name, arguments, own or build.call_id(form, name, number + 1))
             messages += [build.message("assistant", "", tool_calls=[call]), build.result(call, result)]
-            tools[name] = tool_with(arguments, name)
+            tool = tool_with(arguments, name)
+            untyped = build.tool(name, "D1", {key: {"description": "P1"} for key in arguments})
+            tools[name] = tool if tools.get(name, tool) == tool else untyped
         return Case(messages, list(tools.values()))
 
     def dialogue(self, texts: Sequence[str]) -> Case:
-        """Each text as a question, as its answer and the reasoning for it, and as an argument and a result."""
+        """Each text as a question, as its answer and the reasoning, and as an argument and a result."""
         turn = f"{self.think}call result " * self.calls + f"{self.think}assistant "
         case = self.write("tools " * self.calls + f"user {turn}" * len(texts))
         each = len(case.messages) // len(texts)
@@ -88,11 +90,14 @@ def tool_with(arguments: Mapping[str, Json], name: str = "f1") -> Json:
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", type(None): "null"}
 
 
-def filled(host: Case, pattern: str, insert: str = "") -> Case:
-    """In the pattern, `{}` is each field's own text and `@` is `insert`. Names and empty fields stay."""
+def filled(host: Case, pattern: str, insert: str = "", keep: Collection[str] = ()) -> Case:
+    """In the pattern, `{}` is each field's own text and `@` is `insert`. Names and empty fields stay.
+
+    So do the kinds of field in `keep`.
+    """
 
     def fill(field: Field) -> str:
-        if field.kind in NAME_KINDS or not field.text:
+        if field.kind in NAME_KINDS or field.kind in keep or not field.text:
             return field.text
         return insert.join(piece.replace("{}", field.text) for piece in pattern.split("@"))
 

@@ -52,7 +52,7 @@ def for_the_tokenizer(hosts: Hosts, text: str) -> Iterator[Case]:
 
 
 def as_values(hosts: Hosts, values: Sequence[Json]) -> Iterator[Case]:
-    """Each as a whole argument, and as a value in a JSON result. Some strings are also choices of the tool."""
+    """Each as a whole argument and as a value in a JSON result. Short strings are also choices."""
     if hosts.calls and values:
         arguments = {f"k{number}": value for number, value in enumerate(values)}
         case = hosts.loop([("f1", arguments, json.dumps(arguments, ensure_ascii=False))])
@@ -65,7 +65,7 @@ def as_values(hosts: Hosts, values: Sequence[Json]) -> Iterator[Case]:
 
 
 def as_names(hosts: Hosts, as_keys: Sequence[str], as_tools: Sequence[str]) -> Iterator[Case]:
-    """Each word that may be one, as a key at two depths; or as a tool's name, the start of an id and a `name`."""
+    """Words, where they may be: as keys at two depths; as tools' names, the starts of ids and `name`."""
     names = list(dict.fromkeys(filter(_NAME.fullmatch, as_tools)))
     keys = dict.fromkeys(filter(_KEY.fullmatch, as_keys), "V1")
     if names:

@@ -43,6 +43,6 @@ def repeat_cases(hosts: Hosts) -> Iterator[Case]:
     last = [first.messages[5] | {"tool_calls": [again]}, build.result(again, "R2")]
     yield first.replace(messages=[*first.messages[:5], *last])
     if hosts.contract.tools.parallel:
-        case = write("tools user call+call+call result result result")
+        case = write("tools user call+call+call+call+call " + "result " * 5)
         calls = [with_arguments(call, {"k1": "V1"}) for call in case.messages[1]["tool_calls"]]
         yield filled(with_content(case, 1, "", tool_calls=calls), "@", "Again")

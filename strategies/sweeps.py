@@ -222,7 +222,7 @@ def schema_samples(write: Write) -> Iterator[Case]:
 
 
 def _generated_schemas(write: Write) -> Iterator[Case]:
-    """A few to a tool, in each dialect by turns, so that one which a template cannot take hides few others."""
+    """In each dialect by turns. Two to a tool, so that one which a template cannot take hides little."""
     dialects = cycle(("plain", "pydantic", "zod", "strict"))
     for start in range(0, len(GENERATED_NODES), 2):
         nodes = GENERATED_NODES[start : start + 2]

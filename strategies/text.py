@@ -32,7 +32,7 @@ def _pieces(draw: st.DrawFn, names: Text) -> str:
 
 @cache
 def _characters() -> Text:
-    """It can spell most other texts, so Hypothesis moves a failing one here and drops what does not matter."""
+    """It can spell most other texts, so Hypothesis moves a failing one here and drops the rest of it."""
     written = {character for forms in CLASSES.values() for text in forms for character in text}
     return st.text(sorted(written.union(map(chr, (*range(0x180), *range(0x400, 0x500))))), min_size=1)
 

@@ -1,6 +1,6 @@
 """All of Unicode, by category, script and block.
 
-`st.characters()` is not used: where its tables are not yet on disk, as in CI, they cost more than a whole run.
+`st.characters()` is not used: where its tables are not yet on disk, as in CI, they cost more than a run.
 """
 
 from __future__ import annotations

@@ -136,7 +136,7 @@ def json_values(text: Text | None = None) -> st.SearchStrategy[Json]:
 
 @lru_cache(maxsize=32)
 def _values(text: Text, depth: int) -> st.SearchStrategy[Json]:
-    options = [
+    options: list[st.SearchStrategy[Json]] = [
         st.none(),
         st.booleans(),
         integers(),

@@ -181,7 +181,7 @@ class _Batch:
         )
 
     def conversations(self) -> Iterator[Case]:
-        """Each is followed by its earlier states. The short ones come again, with one piece for all their text."""
+        """Each is followed by its earlier states. Short ones come again, with one piece as each text."""
         material, contract = self.material(), self.subject.contract
         strategy = st.one_of([cases(contract, plan, material=material) for plan in _PLANS])
         pieces = cycle(self.stock.turned([piece for piece in self.stock.pieces if len(piece) < 200]))
@@ -190,7 +190,7 @@ class _Batch:
                 for case in (drawn, *_earlier(drawn)):
                     yield case
                     if len(case.messages) < 6 and contract.refusal(case) is None:
-                        yield filled(case, "@", next(pieces))
+                        yield filled(case, "@", next(pieces), keep=("argument", "choice"))
 
 
 def _earlier(case: Case) -> Iterator[Case]:

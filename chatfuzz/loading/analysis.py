@@ -260,7 +260,7 @@ class _Reader:
         elif isinstance(node, nodes.Or):
             inner = [node.left, node.right]
         elif isinstance(node, nodes.Call) and _key(node.node) in ("lower", "upper", "strip"):
-            inner = list(node.node.iter_child_nodes())[:1]
+            inner = [next(node.node.iter_child_nodes())]
         else:
             yield node
             inner = [*self.assigned.get(_name(node) or "", ())[:8]] if depth < 4 else []

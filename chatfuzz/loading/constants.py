@@ -19,7 +19,7 @@ LONGEST_STRING = 200
 _MATCHERS = ("compile", "match", "fullmatch", "search", "sub", "subn", "split", "findall", "finditer")
 _LOOKUPS = ("get", "pop", "setdefault", "maketrans", "splitlines")
 _REPORTS = ("print", "debug", "info", "warning", "warn", "error", "exception", "critical")
-_ARITHMETIC = {
+_ARITHMETIC: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -62,8 +62,8 @@ class _Reader:
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     self.assigned[_name(target)].append(node.value)
             elif isinstance(node, ast.For | ast.comprehension):
-                for target in ast.walk(node.target):
-                    self.assigned[_name(target)].append(node.iter)
+                for part in ast.walk(node.target):
+                    self.assigned[_name(part)].append(node.iter)
         self.assigned.pop("", None)
 
     def read(self) -> None:

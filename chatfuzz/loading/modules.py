@@ -48,7 +48,7 @@ def modules_of(function: Callable[..., Any]) -> Iterator[Module]:
 
 
 def _homes(function: Any, depth: int) -> Iterator[str]:
-    """The modules in which a callable was written, with those of the callables that it wraps or closes over."""
+    """Where a callable was written, and the callables that it wraps or closes over."""
     if depth > 3 or not callable(function):
         return
     inner: list[Any] = [getattr(function, "__wrapped__", None)]

@@ -25,7 +25,8 @@ class _Function:
         self._timeout = timeout
         self._patience = 2 * timeout
         """For the next call. The first may have a tokenizer to load."""
-        self.function = function
+        self._function = function
+        self.function: Callable[..., object] | None = function
         # One loop serves every call, because an async client is bound to the loop that first used it.
         self._runner = asyncio.Runner()
         import_transformers()
@@ -44,7 +45,7 @@ class _Function:
             "stopped. Mend it, or raise `timeout`."
         )
         with frozen_clock(), answered_within(seconds, hangs):
-            result = self.function(argument, **keywords)
+            result = self._function(argument, **keywords)
             return self._runner.run(result) if inspect.iscoroutine(result) else result
 
     def close(self) -> None:
