@@ -29,6 +29,12 @@ jobs:
       - name: Install chatfuzz
         run: |
           pip install .
+      # The cases that earlier nights kept, and how far their tour has got.
+      - uses: actions/cache/restore@v4
+        with:
+          path: .chatfuzz/corpus
+          key: chatfuzz-corpus-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: chatfuzz-corpus-
       - name: Fuzz
         env:
           HF_TOKEN: ${{ secrets.HF_TOKEN }} # Only gated and private repositories need it.
@@ -48,6 +54,14 @@ jobs:
         with:
           name: chatfuzz-shard-${{ matrix.shard }}
           path: shard/
+      - uses: actions/upload-artifact@v4
+        if: ${{ always() }}
+        with:
+          name: chatfuzz-corpus-${{ matrix.shard }}
+          path: .chatfuzz/corpus/
+          include-hidden-files: true
+          if-no-files-found: ignore
+          retention-days: 3
 
   merge:
     needs: fuzz
@@ -78,4 +92,27 @@ jobs:
         with:
           name: chatfuzz-findings
           path: merged/
+          if-no-files-found: ignore
+      - uses: actions/download-artifact@v4
+        if: ${{ always() }}
+        with:
+          pattern: chatfuzz-corpus-*
+          path: corpora/
+      - name: Merge what the shards kept, for the next night
+        if: ${{ always() && hashFiles('corpora/**/*.json') != '' }}
+        run: chatfuzz merge --corpus corpora/
+      - uses: actions/cache/save@v4
+        if: ${{ always() && hashFiles('.chatfuzz/corpus/*.json') != '' }}
+        with:
+          path: .chatfuzz/corpus
+          key: chatfuzz-corpus-${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Merge the reports
+        if: ${{ always() && hashFiles('shards/*/report.json') != '' }}
+        # The shards have already failed for what they found.
+        run: chatfuzz merge shards/*/report.json --json night/report.json --html night/report.html || test -f night/report.html
+      - uses: actions/upload-artifact@v4
+        if: ${{ always() }}
+        with:
+          name: chatfuzz-night
+          path: night/
           if-no-files-found: ignore

@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 from argparse import ArgumentParser, Namespace
 from itertools import count
-from pathlib import Path
 
 from chatfuzz.cli import options
 
@@ -15,10 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "sources", nargs="*", metavar="SOURCE", help=f"{options.SOURCE_HELP}; none: the project's families"
     )
     options.add_family_option(parser)
-    parser.add_argument("--case", metavar="FILE", type=Path, help="only these requests: JSON or JSON Lines")
-    parser.add_argument(
-        "--keep-text", action="store_true", help="let reports and fixtures hold the text of those requests"
-    )
+    options.add_like_options(parser, case=True)
     options.add_jobs_option(parser)
     options.add_source_options(parser)
     options.add_serving_options(parser)

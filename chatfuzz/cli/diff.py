@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 from chatfuzz.cli import complain, options
@@ -19,8 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "new", metavar="NEW", nargs="?", help="likewise; OLD again if a side's option tells them apart"
     )
     options.add_family_option(parser, "the contract to draw cases from and to hold both sides to")
-    parser.add_argument("--case", metavar="FILE", type=Path, help="only these requests: JSON or JSON Lines")
-    parser.add_argument("--keep-text", action="store_true", help="let reports hold those requests' text")
+    options.add_like_options(parser, case=True)
     group = parser.add_argument_group("sides")
     for side in ("old", "new"):
         group.add_argument(
@@ -67,6 +66,7 @@ def _compare(arguments: Namespace) -> DiffResult:
     from chatfuzz.contracts.family import load_family
     from chatfuzz.data.errors import ChatfuzzError
     from chatfuzz.diffing.diff import DiffResult, diff
+    from chatfuzz.diffing.like import diff_like
     from chatfuzz.diffing.sides import Spec, open_sides
     from chatfuzz.loading.workers import Lost, map_isolated
     from chatfuzz.reports.progress import progress
@@ -84,24 +84,22 @@ def _compare(arguments: Namespace) -> DiffResult:
         raise ChatfuzzError("Both sides are held to one contract. Give --family once.")
     project, name = Project.find(), f"{old.label} -> {new.label}"
     incidents = arguments.case and Incidents(arguments.case, keep_text=arguments.keep_text)
+    family = load_family(arguments.family[0], project.families_dir) if arguments.family else None
+    job = Job(project, name, family, options.overrides_of(arguments))
+    like = None if incidents else job.like()
 
     def work() -> DiffResult:
-        family = load_family(arguments.family[0], project.families_dir) if arguments.family else None
-        with open_sides(old, new, family, options.overrides_of(arguments)) as sides:
-            return diff(
-                *sides,
-                examples=arguments.examples,
-                seed=arguments.seed,
-                incidents=incidents,
-                properties=load_extensions(project).properties,
-            )
+        with open_sides(old, new, family, job.overrides) as sides:
+            compare = partial(diff, incidents=incidents) if like is None else partial(diff_like, like)
+            properties = load_extensions(project).properties
+            return compare(*sides, examples=arguments.examples, seed=arguments.seed, properties=properties)
 
     def failure(error: str) -> DiffResult:
         return DiffResult(source=name, error=error)
 
     with progress(make_console(stderr=True), None, "comparing"):
-        [outcome] = map_isolated(lambda _: reported(incidents, work, failure), [None])
+        [outcome] = map_isolated(lambda _: reported(incidents or like, work, failure), [None])
     if isinstance(outcome, Lost):
-        lost = result_of(Job(project, name), outcome, private=bool(incidents and incidents.private))
+        lost = result_of(job, outcome, private=bool(incidents and incidents.private))
         return DiffResult(source=name, error=lost.error or f"{name}: a template {outcome.message}.")
     return outcome.model_copy(update={"source": name})

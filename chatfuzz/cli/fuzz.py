@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "sources", nargs="*", metavar="SOURCE", help=f"{options.SOURCE_HELP}; none: the project's families"
     )
     options.add_family_option(parser)
+    options.add_like_options(parser)
     options.add_jobs_option(parser)
     group = parser.add_argument_group("budget")
     group.add_argument(
@@ -38,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="I/N",
         type=shard,
         default=(1, 1),
-        help="take every Nth seed, from the Ith, so that N runs with one --seed share no round",
+        help="take every Nth seed and leg of the tour, from the Ith: N runs with one --seed share none",
     )
     options.add_source_options(parser)
     options.add_serving_options(parser)
@@ -63,6 +64,7 @@ def run(arguments: Namespace) -> int:
     from chatfuzz.runs.jobs import plan
     from chatfuzz.storage.project import Project
 
+    options.protect_inputs(arguments)
     planned = plan(Project.find(), arguments.sources, arguments.family, options.overrides_of(arguments))
     seconds = arguments.time
     if seconds is None:
@@ -70,7 +72,7 @@ def run(arguments: Namespace) -> int:
     number, shards = arguments.shard
     seed = (fresh_seed() if arguments.seed is None else arguments.seed) + number - 1
     jobs = [job for job in planned if isinstance(job, Job)]
-    campaign = Campaign(jobs, Budget(seconds, arguments.examples, seed, shards), arguments.jobs)
+    campaign = Campaign(jobs, Budget(seconds, arguments.examples, seed, shards, number - 1), arguments.jobs)
     # Read now: in a night, a library may be upgraded under the running process.
     report = Report(strict=arguments.strict, versions=library_versions())
 

@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--workflows", action="store_true", help="add GitHub workflows: the gate, and a nightly run"
     )
+    options.add_like_options(parser)
     options.add_source_options(parser)
     options.add_serving_options(parser)
 
@@ -36,6 +37,7 @@ def run(arguments: Namespace) -> int:
     from chatfuzz.reports.terminal import make_console, print_target, show
     from chatfuzz.runs.accept import accept_all
     from chatfuzz.runs.check import Job, near
+    from chatfuzz.runs.like import Like
     from chatfuzz.storage.project import Project
     from chatfuzz.storage.scaffold import write_scaffold
 
@@ -43,10 +45,13 @@ def run(arguments: Namespace) -> int:
     folder, overrides = project.family_dir(arguments.name), options.overrides_of(arguments)
     base = load_family(arguments.family, project.families_dir) if arguments.family else None
     console, status = make_console(), make_console(stderr=True)
+    like = None if overrides.like is None else Like(Path(overrides.like))
     with progress(status, None, "writing the contract"):
         made = isolated(
             arguments.source, lambda: make_family(project, arguments.name, arguments.source, base, overrides)
         )
+    if like is not None:
+        like.record(folder, project.root)
     scaffold = write_scaffold(project.root, arguments.workflows)
 
     show(
@@ -60,7 +65,7 @@ def run(arguments: Namespace) -> int:
 
     if arguments.accept:
         # The family now names its own source, but code of the model's runs only where the flag is given.
-        trust = Overrides(trust_remote_code=overrides.trust_remote_code)
+        trust = Overrides(trust_remote_code=overrides.trust_remote_code, keep_text=overrides.keep_text)
         with progress(status, None, "fuzzing"):
             runs = list(accept_all(Job(project, None, load_family(folder), trust), arguments.accept))
         new = [finding for run in runs for finding in run.findings if not finding.known]

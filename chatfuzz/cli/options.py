@@ -39,6 +39,19 @@ def add_serving_options(parser: ArgumentParser) -> None:
     group.add_argument("--parser", metavar="SPEC", help="give each assistant turn to this parser")
 
 
+def add_like_options(parser: ArgumentParser, *, case: bool = False) -> None:
+    group = parser.add_argument_group("your own requests")
+    files = group.add_mutually_exclusive_group()
+    if case:
+        files.add_argument(
+            "--case", metavar="FILE", type=Path, help="only these requests: JSON or JSON Lines"
+        )
+    files.add_argument("--like", metavar="FILE", help="also generate cases like these requests, or tools")
+    group.add_argument(
+        "--keep-text", action="store_true", help="let reports and fixtures hold the text of those requests"
+    )
+
+
 def add_family_option(parser: ArgumentParser, help: str | None = None) -> None:
     """`arguments.family` is a list, which may be empty."""
     parser.add_argument(
@@ -92,7 +105,7 @@ def protect_inputs(arguments: Namespace) -> None:
     given = vars(arguments)
     inputs = [
         *given.get("sources", ()),
-        *map(given.get, ("source", "old", "new", "case", "template", "tokenizer")),
+        *map(given.get, ("source", "old", "new", "case", "like", "template", "tokenizer")),
     ]
     for path in filter(None, map(given.get, ("json", "junit", "html"))):
         if path.is_file() and any(

@@ -30,6 +30,8 @@ class Source(Table):
     """Another source to take the template from."""
     template_name: str | None = None
     """Which of several named templates to use."""
+    like: str | None = None
+    """A file of your own requests or tools to generate cases like, as `--like`: a path from this folder."""
     keep_template: bool = True
     """The lock holds the template's text. Without, its SHA-256 alone: for a template not yours to publish."""
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+from chatfuzz.data.tour import share_of
 
 Severity = Literal["error", "warning"]
 
@@ -91,6 +93,52 @@ class Coverage(BaseModel):
     """Line numbers, each with its source text."""
 
 
+class Legs(BaseModel):
+    """How far the tour through every code point and vocabulary entry has got."""
+
+    subject: str
+    """A digest of what it was made through: the template, the tokenizer, the paths and the libraries."""
+    vocabulary: int = Field(ge=0, le=2**26)
+    lap: int = 1
+    """It goes up whenever the tour starts again."""
+    completed: int = 0
+    """The earlier laps through this same subject."""
+    passed: list[int] = []
+
+
+class News(BaseModel):
+    """Something that a long run saw for the first time."""
+
+    seconds: float
+    kind: Literal["finding", "branch"]
+    name: str
+
+
+class Exploration(BaseModel):
+    """How far a long run has got, and when it last got further."""
+
+    seconds: float
+    """Spent on this target."""
+    kept: int
+    resumed: int
+    """The cases that earlier runs had kept."""
+    code_branches: int
+    """Steps from line to line that a function adapter or parser took in its own modules."""
+    tour: Legs
+    news: list[News] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def code_points(self) -> tuple[int, int]:
+        """How many were passed, and how many there are."""
+        return share_of("point", self.tour.vocabulary, self.tour.passed)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def vocabulary_entries(self) -> tuple[int, int]:
+        return share_of("entry", self.tour.vocabulary, self.tour.passed)
+
+
 class TargetResult(BaseModel):
     source: str
     family: str | None = None
@@ -105,6 +153,8 @@ class TargetResult(BaseModel):
     transitions: dict[str, int] = {}
     """Cases by pair of neighbours, such as `user>assistant`; the last role is paired with the mode."""
     coverage: Coverage | None = None
+    exploration: Exploration | None = None
+    """Only a long run has one."""
     notes: list[str] = []
     """Things to know that fail nothing: ambiguous inference, a changed library version."""
 

@@ -30,6 +30,9 @@ class Overrides:
     adapter: str | None = None
     parser: str | None = None
     trust_remote_code: bool = False
+    like: str | None = None
+    keep_text: bool = False
+    """Reports and saved findings may quote the `like` file."""
 
 
 @dataclass

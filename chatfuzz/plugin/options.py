@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from os.path import abspath
 from typing import Any, TextIO
 
 import pytest
@@ -43,6 +44,8 @@ def add(parser: pytest.Parser) -> None:
     option("--chatfuzz-strict", action="store_const", const=True, help="fail on warnings too")
     option("--chatfuzz-adapter", metavar="SPEC", help="as `chatfuzz check --adapter`")
     option("--chatfuzz-parser", metavar="SPEC", help="as `chatfuzz check --parser`")
+    option("--chatfuzz-like", metavar="FILE", type=abspath, help="as `chatfuzz check --like`")
+    option("--chatfuzz-keep-text", action="store_const", const=True, help="let reports quote that file")
     option(
         "--chatfuzz-trust-remote-code", action="store_const", const=True, help="run a tokenizer's own code"
     )

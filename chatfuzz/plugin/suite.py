@@ -96,6 +96,8 @@ class Suite:
                 adapter=option.chatfuzz_adapter,
                 parser=option.chatfuzz_parser,
                 trust_remote_code=bool(option.chatfuzz_trust_remote_code),
+                like=option.chatfuzz_like,
+                keep_text=bool(option.chatfuzz_keep_text),
             )
             try:
                 planned = plan(project, [], [], overrides)

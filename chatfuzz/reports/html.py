@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from chatfuzz.data import visible
 from chatfuzz.data.results import Report, TargetResult
-from chatfuzz.reports import summary, text
+from chatfuzz.reports import exploration, summary, text
 from chatfuzz.reports.chips import strips
 from chatfuzz.reports.diff import format_diff
 from chatfuzz.reports.output import write_output
@@ -55,6 +55,7 @@ def render_html(report: Report) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         summary=summary,
         text=text,
+        exploration=exploration,
         strips=strips,
         format_diff=format_diff,
         transitions=_transitions,

@@ -13,6 +13,7 @@ from rich.text import Text
 from chatfuzz.data.durations import clock
 from chatfuzz.data.results import Finding, TargetResult
 from chatfuzz.data.visible import visible
+from chatfuzz.reports.exploration import outlook
 from chatfuzz.reports.progress import progress
 from chatfuzz.reports.summary import counted, name_of
 from chatfuzz.reports.terminal import show
@@ -38,6 +39,8 @@ def live(console: Console, seconds: float) -> Iterator[Callable[[TargetResult], 
         if step.error:
             show(console, f"{clock(elapsed)} {name}: stopped by an error, which the report gives", "red")
         status = f"{counted(cases, 'case')}, {counted(len(new), 'new finding')}"
+        if step.exploration:
+            status += f"; {name}: {outlook(step.exploration)}"
         advance(elapsed - shown, status)
         shown = elapsed
 

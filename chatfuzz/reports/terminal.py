@@ -13,6 +13,7 @@ from rich.text import Text
 from chatfuzz.data.results import Report, TargetResult
 from chatfuzz.data.visible import visible
 from chatfuzz.reports import summary
+from chatfuzz.reports.exploration import exploration_rows
 from chatfuzz.reports.summary import counted
 from chatfuzz.reports.text import STYLES, clipped, finding_text, problem_text, row, rows
 
@@ -113,6 +114,7 @@ def _overview(target: TargetResult, strict: bool) -> Iterator[Text]:
         yield from rows(
             "coverage", [head + ("; not reached:" if lines else ""), *(Text(s, "dim") for s in lines)]
         )
+    yield from exploration_rows(target.exploration)
     yield from rows("note", [visible(note) for note in target.notes])
     if statuses := Counter(outcome.status for outcome in summary.outcomes(target).values()):
         passed, skipped = statuses.pop("passed", 0), statuses.pop("not run", 0)

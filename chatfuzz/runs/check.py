@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from chatfuzz.baseline.approve import changes
 from chatfuzz.baseline.wording import hold_to_wording
 from chatfuzz.contracts.family import Family
 from chatfuzz.data.build import conversation
-from chatfuzz.data.errors import StorageError
+from chatfuzz.data.errors import CaseError, StorageError
 from chatfuzz.data.results import Finding, TargetResult
 from chatfuzz.engine.ids import Signature, finding_id
 from chatfuzz.engine.run import run
@@ -23,8 +23,10 @@ from chatfuzz.loading.workers import Lost
 from chatfuzz.properties.rendering import template_renders
 from chatfuzz.runs.extensions import load_extensions
 from chatfuzz.runs.given import Incidents, examine, reported
+from chatfuzz.runs.like import Like, LikeRun
 from chatfuzz.serving.specs import public_spec
 from chatfuzz.storage.findings import finding_path, label_of, save_finding
+from chatfuzz.storage.merging import merge_targets
 from chatfuzz.storage.project import Project
 from chatfuzz.storage.regressions import read_regressions, regression_path
 
@@ -58,13 +60,38 @@ class Job:
         if family := self.family:
             here = Project.find().families_dir / family.name
             words += ["--family", family.name if here == family.folder else near(family.folder)]
-        for name, value in vars(self.overrides).items():
+        return [*words, *self.loading_options(), *options]
+
+    def loading_options(self) -> list[str]:
+        """Those that decide what is under test."""
+        words = []
+        for name, value in vars(replace(self.overrides, like=None, keep_text=False)).items():
             option = f"--{name.replace('_', '-')}"
             if value is True:
                 words.append(option)
             elif value:
                 words += [option, public_spec(value) if name in ("adapter", "parser") else value]
-        return [*words, *options]
+        return words
+
+    def like(self) -> Like | None:
+        """The file to generate cases like, read. Raises CaseError if it is malformed."""
+        return None if self._like is None else Like(self._like, keep_text=self.overrides.keep_text)
+
+    @property
+    def _like(self) -> Path | None:
+        if self.overrides.like is not None:
+            return Path(self.overrides.like)
+        source = self.family and self.family.contract.source
+        return (
+            self.family.folder / Path(source.like).expanduser()
+            if self.family and source and source.like
+            else None
+        )
+
+    @property
+    def private(self) -> bool:
+        """Its cases hold text that nothing may show."""
+        return self._like is not None and not self.overrides.keep_text
 
 
 def near(path: Path) -> str:
@@ -144,6 +171,11 @@ def check(
 ) -> TargetResult:
     """The bounded run, or with `incidents` only those cases. What stops it becomes the result's `error`."""
     found: list[Finding] = []
+    examples = DEFAULT_EXAMPLES if examples is None else examples
+    try:
+        like = job.like() if incidents is None else None
+    except CaseError as error:
+        return job.failure(str(error))
 
     def work() -> TargetResult:
         with opened(job) as session:
@@ -154,6 +186,8 @@ def check(
                 if incidents is not None and not fails:
                     # A case that does not fail would be of no use as a fixture.
                     finding.reproduce = job.command("--case", str(incidents.path), "--keep-text")
+                elif like is not None and not fails:
+                    finding.reproduce = job.command("--examples", str(examples), *like.options(seed))
                 else:
                     session.save(finding, replace=not (incidents and incidents.saved))
                 found.append(finding)
@@ -168,16 +202,22 @@ def check(
                     return examine(target, session.properties, incidents, keep, [p for p in paths if p])
                 return run(
                     target,
-                    examples=DEFAULT_EXAMPLES if examples is None else examples,
+                    examples=examples,
                     seed=seed,
                     properties=session.properties,
                     strategies=session.strategies,
                     on_finding=keep,
                 )
 
-            return session.complete(with_siblings(session.target, one), gate=incidents is None)
+            result = with_siblings(session.target, one)
+            if like is not None and incidents is None:
+                alike = LikeRun(like, session.target, session.properties, keep, result.findings)
+                result = merge_targets(result, alike.round(examples, seed))
+            return session.complete(result, gate=incidents is None)
 
-    return reported(incidents, work, lambda error: job.failure(error).model_copy(update={"findings": found}))
+    return reported(
+        incidents or like, work, lambda error: job.failure(error).model_copy(update={"findings": found})
+    )
 
 
 def result_of(job: Job, outcome: TargetResult | Lost, *, private: bool = False) -> TargetResult:
@@ -186,7 +226,7 @@ def result_of(job: Job, outcome: TargetResult | Lost, *, private: bool = False) 
         return outcome
     if outcome.kind in ("stuck", "memory"):
         return job.failure(None).model_copy(update={"findings": [_runaway(job, outcome)]})
-    return job.failure(stopped(job.name, outcome, private=private))
+    return job.failure(stopped(job.name, outcome, private=private or job.private))
 
 
 def _runaway(job: Job, lost: Lost) -> Finding:

@@ -1,7 +1,7 @@
 """The long run: each target's saved findings and its bounded check, then rounds of cases, one seed a round.
 
-A round depends on its seed alone, so it can be run again. Targets take turns, with every worker on the target
-whose turn it is. Workers end with their turn, and only counts and findings outlive them: memory stays flat.
+Targets take turns, with every worker on the target whose turn it is. Workers end with their turn. Only
+counts, findings and one case for each branch outlive them, so memory stays flat.
 """
 
 from __future__ import annotations
@@ -9,32 +9,31 @@ from __future__ import annotations
 import math
 import secrets
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, takewhile
 
-from chatfuzz.coverage.tracker import Tracker
-from chatfuzz.data.case import Case
-from chatfuzz.data.errors import ChatfuzzError, StorageError
-from chatfuzz.data.results import Finding, Report, TargetResult
+from chatfuzz.data.errors import CaseError, StorageError
+from chatfuzz.data.results import Finding, TargetResult
 from chatfuzz.engine.run import Run, run
 from chatfuzz.engine.siblings import with_siblings
 from chatfuzz.engine.stream import (
     DEFAULT_EXAMPLES,
     ROUND,
-    round_cases,
-    swept_cases,
 )
 from chatfuzz.loading.workers import Lost, map_isolated
 from chatfuzz.runs.check import Job, Session, opened, result_of
+from chatfuzz.runs.exploring import Explored, Gains
+from chatfuzz.runs.given import reported
+from chatfuzz.runs.like import Like, remind
+from chatfuzz.runs.rounds import LEGS, Fuzzer, Step
 from chatfuzz.storage.findings import finding_path, waiting
-from chatfuzz.storage.merging import merge_reports
-from chatfuzz.storage.regressions import Regression
+from chatfuzz.storage.merging import merge_targets
 
 TURN_SECONDS = 120.0
 _ROUNDS_A_WORKER = 1000
+_SECONDS_BETWEEN_SAVES = 15.0
 
 
 def fresh_seed() -> int:
@@ -53,6 +52,8 @@ class Budget:
     seed: int = field(default_factory=fresh_seed)
     stride: int = 1
     """From one round's seed to the next. Shards of one run take every `stride`th seed."""
+    shard: int = 0
+    """Which of them this is, from 0. It takes every `stride`th leg of the tour."""
 
     @property
     def rounds(self) -> float:
@@ -62,22 +63,23 @@ class Budget:
 
 
 @dataclass
-class _Step:
-    """What a worker did since it last reported."""
-
-    result: TargetResult | None
-    last: bool = False
-    """More cases would be of no use."""
-
-
-@dataclass
 class _Account:
     job: Job
     saved_before: dict[str, int]
+    explored: Explored
+    like: Like | None = None
     result: TargetResult | None = None
     rounds: int = 1
     seconds: float = 0.0
+    """Of its turns, up to the last step."""
+    opening: float = 0.0
+    """The seconds before its first turn."""
+    saved_at: float = -math.inf
     done: bool = False
+
+    @property
+    def age(self) -> float:
+        return self.opening + self.seconds
 
 
 class _TargetDone(Exception):
@@ -90,14 +92,28 @@ class Campaign:
     def __init__(self, jobs: Sequence[Job], budget: Budget, workers: int = 1) -> None:
         self.budget = budget
         self._workers = workers
-        self._accounts = [_Account(job, {f.id: when for f, when in _saved(job)}) for job in jobs]
+        self._accounts = [
+            _Account(job, {f.id: when for f, when in _saved(job)}, Explored(job, budget.shard, budget.stride))
+            for job in jobs
+        ]
         self._on_step: Callable[[TargetResult], object] = lambda step: None
 
     def run(self, on_step: Callable[[TargetResult], object] | None = None) -> None:
         """`on_step` gets the cases and findings that a target has gained, about once a second."""
         self._on_step = on_step or self._on_step
-        end = time.monotonic() + self.budget.seconds
-        accounts = self._accounts
+        try:
+            self._run(time.monotonic() + self.budget.seconds)
+        finally:
+            for account in self._accounts:
+                account.explored.save()
+
+    def _run(self, end: float) -> None:
+        for account in self._accounts:
+            try:
+                account.like = account.job.like()  # Here, so that no turn reads a long log again.
+            except CaseError as error:
+                self._take(account, Step(account.job.failure(str(error)), last=True))
+        accounts = [account for account in self._accounts if not account.done]
         map_isolated(self._open, accounts, self._workers, lambda n, step: self._take(accounts[n], step))
         while (left := end - time.monotonic()) > 0:
             active = [a for a in accounts if not a.done and a.rounds < self.budget.rounds]
@@ -119,19 +135,26 @@ class Campaign:
                 for finding, when in _saved(job)
                 if finding.id not in reported and when != account.saved_before.get(finding.id)
             ]
-            update = {"findings": [*result.findings, *late], "seed": self.budget.seed}
+            update = {
+                "findings": [*result.findings, *late],
+                "seed": self.budget.seed,
+                "exploration": account.explored.result(account.age),
+                "notes": [*result.notes, *account.explored.notes],
+            }
             results.append(result.model_copy(update=update))
         return results
 
-    def _open(self, account: _Account) -> _Step:
+    def _open(self, account: _Account) -> Step:
         """This part runs to its end however short the time, so that a recorded seed can be repeated."""
-        budget = self.budget
-        try:
+        budget, start = self.budget, time.monotonic()
+
+        def work() -> Step:
             with opened(account.job) as session:
                 result = _replay_saved(session)
+                examples = DEFAULT_EXAMPLES if budget.rounds else budget.examples or 0
                 bounded = partial(
                     run,
-                    examples=DEFAULT_EXAMPLES if budget.rounds else budget.examples or 0,
+                    examples=examples,
                     seed=budget.seed,
                     properties=session.properties,
                     strategies=session.strategies,
@@ -140,46 +163,52 @@ class Campaign:
                 checked = with_siblings(session.target, bounded)
                 # A saved finding that was not replayed may be one of another template.
                 result.notes = [n for n in result.notes if not any(f.id in n for f in checked.findings)]
-                result = _merged(result, session.complete(checked))
-                if not budget.rounds:
-                    return _Step(result, last=True)
-                # The bounded check may have had no room for all the sweeps, which no seed changes.
-                swept = swept_cases(session.target.subject)
-                step = _Fuzzer(session, result.findings).round(budget.seed, math.inf, swept)
-                return _Step(_merged(result, step.result), step.last)
-        except ChatfuzzError as error:
-            return _Step(account.job.failure(str(error)), last=True)
+                result = merge_targets(result, session.complete(checked))
+                fuzzer = Fuzzer(session, result.findings, account.explored, account.like)
+                if budget.rounds:
+                    step = fuzzer.first_round(budget.seed)
+                else:
+                    step = fuzzer.alike(examples, budget.seed, f"--examples={examples}")
+                step.result = merge_targets(result, step.result) if step.result else result
+                return step
+
+        step = _shielded(account, work)
+        step.seconds = time.monotonic() - start
+        return step
 
     def _turn(self, account: _Account, seconds: float) -> None:
-        start, first = time.monotonic(), account.rounds
+        start, first, before = time.monotonic(), account.rounds, account.seconds
         numbers = range(first, int(min(first + _ROUNDS_A_WORKER * self._workers, self.budget.rounds)))
         seeds = [self.budget.seed + number * self.budget.stride for number in numbers]
-        fuzzer: _Fuzzer | None = None
+        ahead = account.explored.legs_ahead()
+        fuzzer: Fuzzer | None = None
 
-        def work(seed: int) -> _Step:
+        def fuzz(index: int) -> Step:
             nonlocal fuzzer
-            if time.monotonic() > start + seconds:
-                return _Step(None)
-            try:
-                if fuzzer is None:  # Each worker opens its own, so that none shares a connection.
-                    session = stack.enter_context(opened(account.job))
-                    fuzzer = _Fuzzer(session, account.result.findings if account.result else [])
-                return fuzzer.round(seed, start + seconds)
-            except ChatfuzzError as error:
-                return _Step(account.job.failure(str(error)), last=True)
+            if fuzzer is None:  # Each worker opens its own, so that none shares a connection.
+                session = stack.enter_context(opened(account.job))
+                found = account.result.findings if account.result else []
+                fuzzer = Fuzzer(session, found, account.explored, account.like)
+            return fuzzer.round(seeds[index], start + seconds, ahead[index * LEGS : (index + 1) * LEGS])
 
-        def take(index: int, step: _Step | Lost) -> None:
+        def work(index: int) -> Step:
+            return (
+                Step(None) if time.monotonic() > start + seconds else _shielded(account, lambda: fuzz(index))
+            )
+
+        def take(index: int, step: Step | Lost) -> None:
             if isinstance(step, Lost) or step.result is not None:
                 account.rounds = max(account.rounds, numbers[index] + 1)
+                account.seconds = before + time.monotonic() - start
                 self._take(account, step, seeds[index])
             if account.done:
                 raise _TargetDone
 
         with ExitStack() as stack, suppress(_TargetDone):
-            map_isolated(work, seeds, self._workers, take)
-        account.seconds += time.monotonic() - start
+            map_isolated(work, range(len(seeds)), self._workers, take)
+        account.seconds = before + time.monotonic() - start
 
-    def _take(self, account: _Account, step: _Step | Lost, seed: int | None = None) -> None:
+    def _take(self, account: _Account, step: Step | Lost, seed: int | None = None) -> None:
         if isinstance(step, Lost):
             seed = self.budget.seed if seed is None else seed
             lost = result_of(account.job, step)
@@ -189,48 +218,38 @@ class Campaign:
                 finding.reproduce = ["chatfuzz", "fuzz", *account.job.command()[2:]]
                 finding.reproduce += ["--seed", str(seed), "--time", "0s"]
             lost.notes = [f"Its worker was lost at the seed {seed}, and no later seed was tried."]
-            step = _Step(lost, last=True)
+            step = Step(lost, last=True)
         # The list of a turn's steps would otherwise hold every round's result.
-        result, step.result = step.result, None
-        if result is not None:
-            account.result = _merged(account.result, result)
-            account.done = step.last
-            self._on_step(result)
+        result, gains, step.result, step.gains = step.result, step.gains, None, Gains()
+        if result is None:
+            return
+        account.opening += step.seconds
+        explored = account.explored
+        seen = {*account.saved_before, *(f.id for f in (account.result.findings if account.result else ()))}
+        for finding in result.findings:
+            if not finding.known and finding.id not in seen:
+                explored.found(finding.id, account.age)
+        explored.take(gains, account.age)
+        if account.age > account.saved_at + _SECONDS_BETWEEN_SAVES:
+            account.saved_at = account.age
+            explored.save()
+        account.result = merge_targets(account.result, result) if account.result else result
+        account.done = step.last
+        self._on_step(result.model_copy(update={"exploration": explored.result(account.age)}))
 
 
-class _Fuzzer:
-    """One worker's rounds on one target."""
+def _shielded(account: _Account, work: Callable[[], Step]) -> Step:
+    """What stops the work ends the target, and no message quotes a user's requests."""
+    step = Step(None, last=True)
 
-    def __init__(self, session: Session, found: Sequence[Finding]) -> None:
-        self._session = session
-        # A `once` property judges the bundle, which the bounded check has done.
-        self._properties = [prop for prop in session.properties if not prop.once]
-        self._tracker = Tracker.of(session.target.subject.bundle)
-        known = {finding.id for finding in found}
-        self._run = Run(
-            session.target, session.properties, lambda f: session.save(f, replace=f.id not in known)
-        )
-        # What is known is not reduced again, and its echoes in other properties stay out of the report.
-        for finding in found:
-            _replay(self._run, session, finding)
+    def result() -> TargetResult:
+        nonlocal step
+        step = work()
+        return step.result or account.job.failure(None)
 
-    def round(self, seed: int, deadline: float, more: Iterable[Case] = ()) -> _Step:
-        session, whole = self._session, self._run
-        whole.seed = seed
-        # Costly properties see every nth case of a run. In a run of its own, a seed gives them the same.
-        part = Run(session.target, self._properties)
-        part.collector, part.tracker = whole.collector, self._tracker
-        cases = chain(round_cases(session.target.subject, seed, session.strategies), more)
-        part.feed_all(
-            takewhile(lambda _: not whole.stopped and time.monotonic() < deadline, cases), thinned=True
-        )
-
-        result = session.complete(part.result(), gate=False)
-        result.capabilities = {}
-        result.findings = [finding.model_copy() for finding in result.findings if finding.count]
-        for finding in whole.collector.findings.values():
-            finding.count = 0
-        return _Step(result, last=whole.stopped is not None)
+    shown = reported(account.like, result, account.job.failure)
+    step.result = shown
+    return step
 
 
 def _replay_saved(session: Session) -> TargetResult:
@@ -238,22 +257,10 @@ def _replay_saved(session: Session) -> TargetResult:
     replays = Run(session.target, session.properties, session.save)
     result = job.failure(None)
     for entry in waiting(job.project, job.label):
-        if not _replay(replays, session, entry.finding):
+        if not remind(replays, session.properties, entry.finding):
             result.notes.append(f"The saved finding {entry.finding.id} does not fail in this run.")
     result.findings = [f.model_copy(update={"count": 1}) for f in replays.collector.findings.values()]
     return result
-
-
-def _replay(into: Run, session: Session, finding: Finding) -> bool:
-    """Whether the finding's case still fails. It keeps its id and its seed."""
-    into.seed = finding.seed
-    regression = Regression.of(finding, session.job.label, "open", "")
-    return any(into.collector.replay(p, regression) for p in session.properties if p.name == finding.property)
-
-
-def _merged(*parts: TargetResult | None) -> TargetResult:
-    (merged,) = merge_reports(Report(targets=[part]) for part in parts if part is not None).targets
-    return merged
 
 
 def _saved(job: Job) -> list[tuple[Finding, int]]:

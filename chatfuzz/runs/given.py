@@ -83,7 +83,7 @@ def examine(
         run.feed(case)
         if run.stopped:
             break
-        if reason := _refusal(subject.render(case)):
+        if reason := why_unchecked(subject.render(case)):
             refused.setdefault(reason, []).append(number)
     nothing_left = sum(map(len, refused.values())) == incidents.count
     for (why, silently), numbers in refused.items():
@@ -102,7 +102,7 @@ def examine(
     return run.result()
 
 
-def _refusal(rendering: Rendering) -> tuple[str, bool] | None:
+def why_unchecked(rendering: Rendering) -> tuple[str, bool] | None:
     """Why a request was not checked, in fixed words: a refusal's own may quote it.
 
     Also whether that is silent: the template gives a prompt all the same, and nobody has declared that.

@@ -120,10 +120,15 @@ class Censor:
         shown = again.findings[finding.id]
         finding.message, finding.evidence = shown.message, shown.evidence
         finding.covers = sorted(again.extent_of(prop, finding))
-        if finding.path != "reference" or _is_own(prop):
-            self._search(finding, subject.prompt(case), what)
-            self._mask(finding, self._public | _own_words())
+        self.screen(finding, subject, prop)
         return True
+
+    def screen(self, finding: Finding, subject: Subject, prop: Property) -> None:
+        """For a finding whose case holds nothing of a request: withhold what a path may have remembered."""
+        if finding.path != "reference" or _is_own(prop):
+            what = f"{finding.field}: {finding.damage.replace('_', ' ')}"
+            self._search(finding, subject.prompt(Case.from_dict(finding.case)), what)
+            self._mask(finding, self._public | _own_words())
 
     def _masked(self, message: str, known: Set[str]) -> str:
         if not self._seen:

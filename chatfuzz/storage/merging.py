@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from chatfuzz.data.extent import joined
-from chatfuzz.data.results import Coverage, Finding, Report, Tally, TargetResult
+from chatfuzz.data.results import Coverage, Exploration, Finding, Legs, News, Report, Tally, TargetResult
 from chatfuzz.storage.files import parse, read_json
 
 
@@ -38,13 +38,13 @@ def merge_reports(reports: Iterable[Report]) -> Report:
             versions.setdefault(library, {}).update(dict.fromkeys(version.split(", ")))
         for target in report.targets:
             key = (target.source, target.family)
-            targets[key] = _merge_targets(targets[key], target) if key in targets else target
+            targets[key] = merge_targets(targets[key], target) if key in targets else target
     merged.versions = {library: ", ".join(seen) for library, seen in versions.items()}
     merged.targets = list(targets.values())
     return merged
 
 
-def _merge_targets(a: TargetResult, b: TargetResult) -> TargetResult:
+def merge_targets(a: TargetResult, b: TargetResult) -> TargetResult:
     findings: dict[str, Finding] = {}
     for finding in (*a.findings, *b.findings):
         findings[finding.id] = (
@@ -66,6 +66,7 @@ def _merge_targets(a: TargetResult, b: TargetResult) -> TargetResult:
             "capabilities": a.capabilities | b.capabilities,
             "transitions": dict(transitions),
             "coverage": _merge_coverage(a.coverage, b.coverage),
+            "exploration": _merge_explorations(a.exploration, b.exploration),
             "notes": list(dict.fromkeys(a.notes + b.notes)),
         }
     )
@@ -105,3 +106,27 @@ def _merge_coverage(a: Coverage | None, b: Coverage | None) -> Coverage | None:
     unreached = [line for line in best.unreached if line in other.unreached]
     reached = min(best.total, best.reached + len(best.unreached) - len(unreached))
     return Coverage(reached=reached, total=best.total, unreached=unreached)
+
+
+def merge_legs(a: Legs, b: Legs) -> Legs:
+    """Legs add up within one lap through one subject. Otherwise the later lap counts, or else `b`."""
+    if (a.subject, a.lap) != (b.subject, b.lap):
+        return a if a.lap > b.lap else b
+    return b.model_copy(update={"passed": sorted({*a.passed, *b.passed})})
+
+
+def _merge_explorations(a: Exploration | None, b: Exploration | None) -> Exploration | None:
+    """Shards run side by side, so a thing is new when the first of them sees it. Counts are lower bounds."""
+    if a is None or b is None:
+        return a or b
+    first: dict[tuple[str, str], News] = {}
+    for news in sorted([*a.news, *b.news], key=lambda news: news.seconds):
+        first.setdefault((news.kind, news.name), news)
+    return Exploration(
+        seconds=max(a.seconds, b.seconds),
+        kept=max(a.kept, b.kept),
+        resumed=max(a.resumed, b.resumed),
+        code_branches=max(a.code_branches, b.code_branches),
+        tour=merge_legs(a.tour, b.tour),
+        news=list(first.values()),
+    )
