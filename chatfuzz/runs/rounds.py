@@ -33,8 +33,8 @@ from chatfuzz.storage.merging import merge_targets
 from chatfuzz.strategies.hosts import Hosts
 from chatfuzz.strategies.tour import as_questions, in_every_field, texts_of
 
-VARIED = 150
-LEGS = 4
+VARIED = 300
+LEGS = 12
 """The variations and the legs of one round."""
 _CHEAP = 2
 """A property that the stream gives at least one case in so many gets every question of the tour."""
