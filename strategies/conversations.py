@@ -66,7 +66,7 @@ def _one_in(count: int) -> st.SearchStrategy[bool]:
     return st.sampled_from([*[False] * (count - 1), True])
 
 
-_STEPS = (*["end"] * 6, *["chat"] * 4, *["round"] * 5, "stray", "stray", "again")
+_STEPS = (*["skip"] * 4, *["chat"] * 4, *["round"] * 6, "stray", "stray", "again")
 _ENDINGS: dict[Mode | None, tuple[str, ...]] = {
     None: (
         *["ask"] * 7,
@@ -119,7 +119,9 @@ class _Writer:
 
     def tool_round(self, draw: st.DrawFn) -> list[Message]:
         parallel = self.contract.tools.parallel or (self.plan.irregular and draw(_one_in(16)))
-        exchanges = draw(_exchanges(self.material, 5 if parallel else 1))
+        drawn = draw(st.lists(_exchange(self.material), min_size=1, max_size=3 if parallel else 1))
+        if not (exchanges := list(filter(None, drawn))):
+            return []
         message = self.assistant(draw, draw(self.material.text) if draw(_one_in(3)) else "")
         results = [build.message("tool", text, place=place) for place, (_, text) in enumerate(exchanges)]
         if len(results) > 1 and self.plan.irregular and draw(_one_in(4)):
@@ -146,29 +148,21 @@ class _Writer:
 
 
 @st.composite
-def _exchange(draw: st.DrawFn, material: Material, first: bool) -> tuple[Use, str] | None:
-    # The first draws the same flag as the others, so that any of them can be taken out.
-    return (draw(material.uses), draw(material.results)) if draw(_one_in(3)) or first else None
+def _exchange(draw: st.DrawFn, material: Material) -> tuple[Use, str] | None:
+    return None if draw(_pick("skip", "call", "call")) == "skip" else (draw(material.uses), draw(material.results))
 
 
 @st.composite
-def _exchanges(draw: st.DrawFn, material: Material, most: int) -> list[tuple[Use, str]]:
-    drawn: list[tuple[Use, str]] = []
-    while len(drawn) < most and (one := draw(_exchange(material, not drawn))):
-        drawn.append(one)
-    return drawn
+def _step(draw: st.DrawFn, writer: _Writer, kinds: tuple[str, ...]) -> list[Message] | int:
+    """The next messages, or how often to repeat the last ones.
 
-
-@st.composite
-def _step(draw: st.DrawFn, writer: _Writer, owes_round: bool) -> list[Message] | int | None:
-    """The next messages, how often to repeat the last ones, or None for the end.
-
-    A step is one draw that needs nothing from the others, so Hypothesis can take out any of them.
+    A step needs nothing from the others, and its simplest form is no message at all. So Hypothesis takes out
+    any of them in one move. The calls of a round are drawn likewise.
     """
-    kind = draw(_pick(*_STEPS))
-    if kind == "end" and not owes_round:
-        return None
-    if kind in ("round", "end") and writer.calls:
+    kind = draw(_pick(*kinds))
+    if kind == "skip":
+        return []
+    if kind == "round" and writer.calls:
         return writer.tool_round(draw)
     if kind == "again":
         return int(draw(_pick(*[1] * 16, *[2] * 8, 3, 3, 3, 8, 8, 8, 20, 150)))
@@ -181,17 +175,16 @@ def _step(draw: st.DrawFn, writer: _Writer, owes_round: bool) -> list[Message] |
 
 
 @st.composite
-def _cases(draw: st.DrawFn, writer: _Writer, owes_round: bool = False) -> Case:
+def _cases(draw: st.DrawFn, writer: _Writer, steps: st.SearchStrategy[list[list[Message] | int]]) -> Case:
     contract, plan, material = writer.contract, writer.plan, writer.material
     openings = [*[""] * 9, *["system"] * 7]
     openings += ["developer", "assistant", "system system", "system assistant"] * plan.irregular
     messages = [build.message(role, draw(material.content)) for role in draw(_pick(*openings)).split()]
     messages.append(writer.user(draw))
     latest: list[Message] = []
-    while len(messages) < MOST_MESSAGES and (step := draw(_step(writer, owes_round))) is not None:
+    for step in draw(steps):
         latest = latest if isinstance(step, int) else step
-        messages += latest * (step if isinstance(step, int) else 1)
-        owes_round = owes_round and messages[-1]["role"] != "tool"
+        messages += latest * (min(step, MOST_MESSAGES // len(messages)) if isinstance(step, int) else 1)
     case = writer.ended(draw, messages)
     if writer.calls:
         case = _with_calls(draw, writer, case)
@@ -261,7 +254,8 @@ def cases(
     Shrinks towards one user message that asks for an answer: each turn, call and feature can go by itself.
     """
     plan = plan or Plan()
-    return _cases(_Writer(contract, plan, material or Material.of(literals if plan.literals else ())))
+    writer = _Writer(contract, plan, material or Material.of(literals if plan.literals else ()))
+    return _cases(writer, st.lists(_step(writer, _STEPS), max_size=4))
 
 
 def accepted_cases(contract: Contract, plan: Plan | None = None) -> st.SearchStrategy[Case]:
@@ -286,7 +280,8 @@ def tool_rounds(contract: Contract) -> st.SearchStrategy[Case]:
         return any(message["role"] == "tool" for message in case.messages) and contract.refusal(case) is None
 
     writer = _Writer(contract, Plan(irregular=False, shapes=False, mode="closed"), Material.of())
-    return _cases(writer, owes_round=True).filter(has_round)
+    steps = st.lists(_step(writer, ("skip", "chat", *["round"] * 6)), min_size=1, max_size=3)
+    return _cases(writer, steps).filter(has_round)
 
 
 def prefills(contract: Contract) -> st.SearchStrategy[Case]:

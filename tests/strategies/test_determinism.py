@@ -1,35 +1,86 @@
-import hashlib
+"""For one seed, the gate has the same cases however it is run."""
+
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, generated_cases
+from chatfuzz.contracts.family import bundled_folder
+from chatfuzz.engine.stream import gate_cases
 from tests.variants import CHATML
 
-# Hypothesis harvests constants such as these from every local module that is loaded.
-OTHER_MODULE = "VALUES = [123456, 0.7501, 'a constant', b'thirteen byte']\n"
+PROJECT = {
+    "properties/noted.py": """
+import hashlib, os
+from chatfuzz import invariant
 
+@invariant(given="any")
+def cases_are_noted(rendering, contract):
+    "Writes down each case that the stream made."
+    if rendering.case.origin in ("sweep", "hypothesis", "strategy"):
+        with open(os.environ["NOTED"], "a") as file:
+            print(rendering.case.origin, hashlib.sha256(rendering.case.key.encode()).hexdigest(), file=file)
+    return ()
+""",
+    "strategies/own.py": """
+from hypothesis import strategies as st
+from chatfuzz.strategies import case_strategy, texts
 
-def digest(seed):
-    subject = CHATML.target().subject
-    cases = [*fixed_cases(subject), *generated_cases(subject, DEFAULT_EXAMPLES, seed)]
-    return hashlib.sha256("\n".join(case.key for case in cases).encode()).hexdigest()
+@case_strategy
+def orders(contract):
+    words = st.lists(texts() | st.integers().map(str) | st.floats().map(str), min_size=8).map(" ".join)
+    return words.map(lambda text: {"messages": [{"role": "user", "content": text}]})
+""",
+    "gateway.py": """
+import re
+from transformers import AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained("families/toy/model")
+WORDS = frozenset({"alpha", "beta", "gamma", "delta"})
+
+def build(request):
+    re.search(r"id-\\d+[a-z]*", "")
+    options = request.pop("chat_template_kwargs", {})
+    return tokenizer.apply_chat_template(request.pop("messages"), tokenize=False, **request, **options)
+""",
+    # Only pytest loads this one, and Hypothesis would take its constants.
+    "conftest.py": "VALUES = [123456, 7654321, 0.7501, 'a constant', 'another', b'eleven byte', b'abc']\n",
+    "pytest.ini": "[pytest]\n",
+}
 
 
 def test_a_seed_gives_one_stream_and_another_seed_another():
-    assert digest(7) == digest(7) != digest(8)
+    def keys(seed):
+        return [case.key for case in gate_cases(CHATML.target().subject, 90, seed)]
+
+    assert keys(7) == keys(7) != keys(8)
 
 
-def test_the_stream_is_the_same_in_ci_with_other_modules_loaded(tmp_path):
-    (tmp_path / "other.py").write_text(OTHER_MODULE)
-    code = f"import other; from {__name__} import digest; print(digest(7), digest(8))"
-    environment = {"CI": "true", "PYTHONHASHSEED": "99", "PYTHONPATH": str(Path(__file__).parents[2])}
-    done = subprocess.run(
-        [sys.executable, "-c", code],
-        cwd=tmp_path,
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-    )
-    assert done.stdout.split() == [digest(7), digest(8)], done.stderr
+def test_the_command_line_pytest_xdist_and_ci_have_the_same_cases(tmp_path):
+    family = shutil.copytree(bundled_folder() / "chatml", tmp_path / "families" / "toy")
+    with (family / "family.toml").open("a") as file:
+        file.write('\n[adapter]\nspec = "gateway:build"\n')
+    for name, source in PROJECT.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(source)
+
+    def noted(name, *command, **environment):
+        paths = os.pathsep.join([str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")])
+        own = {"NOTED": str(tmp_path / f"{name}.txt"), "PYTHONPATH": paths, **environment}
+        inherited = {key: value for key, value in os.environ.items() if key != "CI" and "PYTEST" not in key}
+        done = subprocess.run(
+            [sys.executable, "-m", *command],
+            cwd=tmp_path,
+            env=inherited | own,
+            capture_output=True,
+            text=True,
+        )
+        assert Path(own["NOTED"]).exists(), done.stdout + done.stderr
+        return Path(own["NOTED"]).read_text().splitlines()
+
+    first = noted("cli", "chatfuzz", "check", "--examples", "360", "--seed", "5", PYTHONHASHSEED="1")
+    assert {line.split()[0] for line in first} == {"sweep", "hypothesis", "strategy"}
+    options = ("pytest", "properties", "--examples", "360", "--seed", "5")
+    assert noted("pytest", *options, PYTHONHASHSEED="2") == first
+    assert noted("xdist", *options, "-n", "1", PYTHONHASHSEED="3", CI="true") == first

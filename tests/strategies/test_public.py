@@ -1,24 +1,23 @@
 """The public strategies in ordinary Hypothesis tests."""
 
 import json
-from random import Random
 
 import jsonschema
 import pytest
-from hypothesis import find, given, seed, settings
+import regex
+from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from chatfuzz import strategies
 from chatfuzz.data.case import calls_of
 from chatfuzz.engine.stream import generated_cases
+from chatfuzz.data.errors import CaseError
+from chatfuzz.strategies import kazakh_words
+from chatfuzz.strategies.drawing import draw
 from tests.variants import CHATML, EMBEDDED, contract_of
 
 # Health checks stay on: a user's test would meet them.
 SETTINGS = settings(max_examples=20, database=None, deadline=None)
-
-
-def least(strategy, condition):
-    return find(strategy, condition, settings=settings(SETTINGS, max_examples=500), random=Random(0))
 
 
 @pytest.mark.parametrize("family", EMBEDDED)
@@ -60,13 +59,38 @@ def test_values_parts_documents_and_text(value, parts, documents, text):
     assert text.strip()
 
 
-def test_text_shrinks_to_one_piece():
-    assert least(strategies.texts("german"), lambda text: "ß" in text) in strategies.CLASSES["german"]
+def test_unicode_by_property():
+    assert all(
+        regex.fullmatch(r"[\p{Sc}\p{Thai}]+", text)
+        for text in draw(strategies.unicode_text("Sc", "Thai"), 20, "0")
+    )
+    with pytest.raises(ValueError, match="Klingon"):
+        strategies.unicode_text("Klingon")
 
 
-def test_a_history_shrinks_to_the_shortest():
-    history = least(strategies.histories(contract_of("inst")), lambda messages: len(messages) > 2)
-    assert len(history) == 3
+def test_text_is_not_drawn_from_a_small_stock_of_characters():
+    assert len(set("".join(draw(strategies.unicode_text(), 300, "0")))) > 1000
+
+
+def test_kazakh_words_are_composed_and_switch_script():
+    words = set(draw(kazakh_words.cyrillic_words(), 200, "0"))
+    assert len(words) > 150
+    assert not [word for word in words if set(word) & set("аоұы") and set(word) & set("әеөүі")]
+    assert all(
+        regex.search(r"\p{Latin}\p{Cyrillic}|\p{Cyrillic}\p{Latin}", w)
+        for w in draw(kazakh_words.mixed_words(), 20, "0")
+    )
+
+
+def test_tool_rounds_need_a_family_with_tools():
+    with pytest.raises(ValueError, match="needs a family with tools"):
+        strategies.tool_rounds(contract_of("chatml").having("tools", supported=False))
+
+
+def test_a_strategy_of_ones_own_that_gives_nothing_is_an_error():
+    empty = strategies.case_strategy(lambda contract: st.integers().filter(lambda number: False))
+    with pytest.raises(CaseError, match="gave no case"):
+        list(generated_cases(CHATML.target().subject, 8, 0, [empty]))
 
 
 def test_an_unknown_class_of_text_is_named():

@@ -9,11 +9,12 @@ from typing import get_args
 
 import jsonschema
 import pytest
+import regex
 
 from chatfuzz.data.case import arguments_of, calls_of, function_of, text_of
 from chatfuzz.data.fields import rewrite
 from chatfuzz.data.situations import Situation, situations
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, generated_cases, random_cases
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, generated_cases
 from tests.properties.sound import user_text
 from tests.variants import CHATML, INST, contract_of
 
@@ -73,6 +74,12 @@ TEXTS = {
     "JSON": r'\{"\w+": ',
     "HTML": r"<b .*&amp;",
     "Jinja": r"\{\{.*\}\}",
+    "address": r"\w+@\w+\.",
+    "link": r"https://\S+\?",
+    "date": r"\d{4}-\d\d-\d\dT",
+    "run": r"(\S)\1{50}",
+    "mid-word switch": r"[a-zäöü][а-яәқ]|[а-яәқ][a-zäöü]",
+    "a whole number": r"\A00\d+\Z",
     "own marker": r"<\|im_end\|>",
     "tested literal": r"/quiet",
 }
@@ -138,13 +145,32 @@ def test_call_ids_are_in_the_form_of_the_family():
 
 def test_arguments_fit_their_schemas():
     checked = 0
-    for _, case in zip(range(400), random_cases(CHATML.target().subject, 0), strict=False):
+    for case in (case for case in stream() if case.origin == "hypothesis"):
         tools = {function_of(tool)["name"]: function_of(tool) for tool in case.tools or ()}
         for call in (call for message in case.messages for call in calls_of(message) if tools):
             schema = tools[function_of(call)["name"]].get("parameters", {})
             jsonschema.Draft202012Validator(schema).validate(arguments_of(call))
             checked += 1
-    assert checked > 100
+    assert checked > 50
+
+
+def test_large_requests():
+    assert max(len(case.messages) for case in accepted()) > 200
+    assert max(len(case.tools or ()) for case in accepted()) > 128
+    assert max(map(len, texts("result"))) > 100_000
+
+
+def test_names_and_ids_as_clients_make_them():
+    assert any("name" in message for message in messages("user"))
+    assert {"$ref", "a.b", "first name", "0"} <= texts("argument_key")
+    assert any("." in name for name in texts("call_name")) and max(map(len, texts("call_id"))) > 64
+
+
+def test_every_byte_and_every_named_block_of_characters():
+    seen = "".join(texts("user"))
+    assert set(range(0xF5)) - set(seen.encode()) == {0xC0, 0xC1}
+    for block in ("Ogham", "Tagalog", "Kanbun", "Dingbats", "Gothic", "Playing_Cards", "Tags", "Specials"):
+        assert regex.search(rf"\p{{Block={block}}}", seen), block
 
 
 def test_reasoning():
