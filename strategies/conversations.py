@@ -149,7 +149,11 @@ class _Writer:
 
 @st.composite
 def _exchange(draw: st.DrawFn, material: Material) -> tuple[Use, str] | None:
-    return None if draw(_pick("skip", "call", "call")) == "skip" else (draw(material.uses), draw(material.results))
+    return (
+        None
+        if draw(_pick("skip", "call", "call")) == "skip"
+        else (draw(material.uses), draw(material.results))
+    )
 
 
 @st.composite

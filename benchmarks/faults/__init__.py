@@ -4,7 +4,7 @@
 and read neither `held_out` nor `witnesses.json`, which has a failing input for each fault of both.
 
 - `gateway_*`: `rewrite(request)` gives the request that it passes on. A faithful one gives an equal request.
-- `parser_*`: `parse(text)` gives the message in a ChatML turn with Hermes-style calls, as `sound_parser` does.
+- `parser_*`: `parse(text)` reads a ChatML turn with Hermes-style calls, as `sound_parser` does.
 - `tokenizer_*`: `edit(data)` spoils SmolLM3's `tokenizer.json` in place.
 
 `python -m benchmarks.faults.check` checks that each witness shows its fault, and plain input none.

@@ -159,7 +159,8 @@ def test_a_file_that_gives_no_case_is_no_pass(home, document):
     path = home.write("like.json", json.dumps(document))
     home.write(
         "plain.jinja",
-        "{% for m in messages %}{% if m.role == 'tool' %}{{ raise_exception(m.content) }}{% endif %}<{{ m.role }}>{{ m.content }}</s>{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}",
+        "{% for m in messages %}{% if m.role == 'tool' %}{{ raise_exception(m.content) }}{% endif %}"
+        "<{{ m.role }}>{{ m.content }}</s>{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}",
     )
     job = Job(home.project, str(home.root / "plain.jinja"), None, Overrides(like=str(path)))
     result = check(job, examples=0)

@@ -118,7 +118,8 @@ def test_the_values_that_a_template_tests_its_variables_for():
     analysis = analyse(
         "{% set effort = effort or 'low' %}{% if effort.lower() == 'high' %}a{% endif %}"
         "{{ {'kk': 1, 'de': 2}[language] }}{% if brief and not loud %}b{% endif %}"
-        "{{ identity | default('You help.') }}{% if extras | length > 0 %}{{ extras }}{% endif %}{{ 64 * 1024 }}"
+        "{{ identity | default('You help.') }}{% if extras | length > 0 %}{{ extras }}{% endif %}"
+        "{{ 64 * 1024 }}"
     )
     assert {name: values for name, values in analysis.variables.items() if values} == {
         "effort": ["high"],

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from chatfuzz import strategies
 from chatfuzz.data.case import calls_of
-from chatfuzz.engine.stream import generated_cases
 from chatfuzz.data.errors import CaseError
+from chatfuzz.engine.stream import generated_cases
 from chatfuzz.strategies import kazakh_words
 from chatfuzz.strategies.drawing import draw
 from tests.variants import CHATML, EMBEDDED, contract_of

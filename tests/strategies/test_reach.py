@@ -16,7 +16,7 @@ from chatfuzz.data.fields import rewrite
 from chatfuzz.data.situations import Situation, situations
 from chatfuzz.engine.stream import DEFAULT_EXAMPLES, fixed_cases, generated_cases
 from tests.properties.sound import user_text
-from tests.variants import CHATML, INST, contract_of
+from tests.variants import INST, contract_of
 
 TESTING = user_text("'' if '/quiet' in content else content")
 

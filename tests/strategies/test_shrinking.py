@@ -1,4 +1,4 @@
-"""The public strategies shrink to the least case, in about as many test calls as a composite written for it."""
+"""The public strategies shrink to the least case, in about as many calls as a composite written for it."""
 
 import json
 
