@@ -34,6 +34,18 @@ class Evidence(BaseModel):
     """The same position in `actual.ids`."""
 
 
+class Place(BaseModel):
+    """Where in the template a finding comes from. Lines and columns count from 1."""
+
+    line: int
+    column: int
+    source: str
+    """The line, or the part of a long line that surrounds the place."""
+    start: int = 0
+    """The offset of the place in `source`."""
+    width: int = 1
+
+
 class Finding(BaseModel):
     """One root cause, with its minimal case."""
 
@@ -60,6 +72,14 @@ class Finding(BaseModel):
     """How many cases showed it."""
     seed: int | None = None
     evidence: Evidence | None = None
+    places: list[Place] = []
+    """Up to three, the likeliest first."""
+    template_file: str | None = None
+    """The local file whose lines the places count."""
+    remedy: str | None = None
+    """What to do about it."""
+    patch: str | None = None
+    """A verified unified diff that mends it. Only `fix` makes one."""
     reproduce: list[str] = []
     """The arguments of a command that shows it again."""
 
