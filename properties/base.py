@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.case import Case
 from chatfuzz.data.extent import Extent
 from chatfuzz.data.results import Severity
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
@@ -43,6 +44,8 @@ class Violation:
     """Tells causes apart within one run, as a template's line does. It is no part of the id."""
     echo: bool = False
     """It counts under a finding about the turn markers that needs the same features, if there is one."""
+    case: Case | None = None
+    """The request that fails, where the property made it from the one that it was given."""
     extent: Extent = frozenset()
     """The places and characters that it touches, where `field` does not tell."""
 

@@ -13,9 +13,9 @@ from chatfuzz.rendering.turns import closers_of, turns_of
 
 
 def _forged(
-    rendering: Rendering, kinds: frozenset[str], **options: bool
-) -> tuple[str, list[int], list[int]] | None:
-    """Put a turn's control token into each field of these kinds, and see whether more of its ID come out."""
+    rendering: Rendering, field: str, kinds: frozenset[str], message: str, **options: bool
+) -> Iterator[Violation]:
+    """Compare the IDs with a turn's control token in each field of these kinds, and with none there."""
     need_tokenizer(rendering)
     subject = rendering.subject
     markers = [m for turn in turns_of(subject.contract).values() for m in (*closers_of(turn), turn.open)]
@@ -24,24 +24,29 @@ def _forged(
     require(found, "the turn markers are no control tokens")
     assert found is not None
     number, token = found
-    need(token not in rendering.case.key, "the text already holds the token")
-    case = rewrite(rendering.case, lambda f: f.text + token if f.text and f.kind in kinds else f.text)
-    need(case.key != rendering.case.key, "the case has no such field")
-    forged = subject.reference.direct_ids(case, **options)
-    if isinstance(forged, list) and forged.count(number) > rendering.ids.count(number):
-        return token, forged, rendering.ids
-    return None
+    given = rendering.case
+    harmless = rewrite(given, lambda f: f.text.replace(token, "") if f.kind in kinds else f.text)
+    case = given
+    if harmless.key == given.key:
+        case = rewrite(given, lambda f: f.text + token if f.text and f.kind in kinds else f.text)
+    need(case.key != harmless.key, "the case has no such field")
+    forged, clean = (subject.reference.direct_ids(one, **options) for one in (case, harmless))
+    if isinstance(forged, list) and isinstance(clean, list) and forged.count(number) > clean.count(number):
+        yield Violation(
+            field,
+            Damage.INJECTED,
+            f"{token!r} {message}",
+            actual=forged,
+            expected=clean,
+            labels=("with it", "without"),
+            case=case,
+        )
 
 
 @invariant(severity="warning", once=True)
 def text_cannot_forge_turns(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """Whoever writes a message, a web page or a tool result can end the turn and speak as the system."""
-    if found := _forged(rendering, frozenset({"user"})):
-        token, forged, clean = found
-        message = f"{token!r} typed into a message becomes the control token."
-        yield Violation(
-            "text", Damage.INJECTED, message, actual=forged, expected=clean, labels=("with it", "without")
-        )
+    return _forged(rendering, "text", frozenset({"user"}), "typed into a message becomes the control token.")
 
 
 @invariant(severity="warning", every=64, tokenizes=True)
@@ -52,9 +57,6 @@ def sanitizing_stops_forgery(rendering: Rendering, contract: Contract) -> Iterat
     require(can, "this transformers has no sanitize_control_tokens")
     texts = frozenset(field.kind for field in rendering.twin.fields)
     for name, kinds in (("text", texts - NAME_KINDS), ("key", texts & {"parameter"})):
-        if kinds and (found := _forged(rendering, kinds, sanitize_control_tokens=True)):
-            token, forged, clean = found
-            message = f"{token!r} in a {name} becomes the control token in spite of sanitize_control_tokens."
-            yield Violation(
-                name, Damage.INJECTED, message, actual=forged, expected=clean, labels=("with it", "without")
-            )
+        message = f"in a {name} becomes the control token in spite of sanitize_control_tokens."
+        if kinds:
+            yield from _forged(rendering, name, kinds, message, sanitize_control_tokens=True)

@@ -10,6 +10,8 @@ from tests.cli.support import PLAIN, Ran, model, spawn
 
 # In the background or under nohup it is ignored, and so it would be by each process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# There, reports end in annotations.
+os.environ.pop("GITHUB_ACTIONS", None)
 
 
 @pytest.fixture

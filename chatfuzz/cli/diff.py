@@ -51,9 +51,8 @@ def run(arguments: Namespace) -> int:
     else:
         # A reader that leaves early, such as `head`, does not change the verdict.
         with suppress(BrokenPipeError, SystemExit):
-            print_differences(
-                result, make_console(stderr=options.STDOUT in outputs), make_console(stderr=True)
-            )
+            console = make_console(stderr=options.STDOUT in outputs)
+            print_differences(result, console, make_console(stderr=True), arguments.verbose)
     for write, written, path in zip(
         (write_json, write_junit, write_html), (report, noted, noted), outputs, strict=True
     ):

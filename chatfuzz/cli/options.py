@@ -87,6 +87,7 @@ def add_report_options(parser: ArgumentParser) -> None:
     """What `chatfuzz.cli.output.finish` reads."""
     group = parser.add_argument_group("reports")
     group.add_argument("--strict", action="store_true", help="fail on warnings too")
+    group.add_argument("-v", "--verbose", action="store_true", help="show every finding in full")
     group.add_argument("--json", metavar="FILE", type=output_file, help="write everything as JSON")
     group.add_argument("--junit", metavar="FILE", type=output_file, help="write JUnit XML")
     group.add_argument("--html", metavar="FILE", type=output_file, help="write one self-contained page")

@@ -32,7 +32,7 @@ def finish(report: Report, arguments: Namespace) -> int:
     else:
         # A reader that leaves early, such as `head`, does not change the verdict. Rich exits when it does.
         with suppress(BrokenPipeError, SystemExit):
-            print_report(report, make_console(stderr=STDOUT in outputs.values()))
+            print_report(report, make_console(stderr=STDOUT in outputs.values()), verbose=arguments.verbose)
     for complaint in complaints:
         complain(complaint)
     return 2 if complaints else report.exit_status

@@ -25,6 +25,8 @@ class Difference:
     implies: tuple[str, ...] = ()
     """The names of further differences that this one accounts for."""
     extent: Extent = frozenset()
+    of_white_space: bool = False
+    """Nothing but white space differs."""
 
     @property
     def label(self) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from rapidfuzz.distance import Indel
 
@@ -32,10 +33,12 @@ Shown = tuple[str, str]
 """What a template did to a field, and the text that stands for it."""
 
 
-def _reworded(
-    what: str, detail: str, places: tuple[str, ...] = ("",), implies: tuple[str, ...] = ()
-) -> Difference:
-    return Difference(Damage.CHANGED, detail, what=what, places=places, implies=implies)
+def _reworded(what: str, detail: str, **more: Any) -> Difference:
+    return Difference(Damage.CHANGED, detail, what=what, **more)
+
+
+def _same_words(old: str, new: str) -> bool:
+    return "".join(old.split()) == "".join(new.split())
 
 
 def region_of(kind: str) -> str:
@@ -57,28 +60,35 @@ class Twins:
         surplus = Counter(new)
         surplus.subtract(old)
         data = {"True", "False", "None", *re.findall(r"\w+", self.twin.case.key)}
+        moved = _out_of_order(*([t for t in side if self._field(t)] for side in (old, new)))
         for start, end, new_start, new_end in _hunks(old, new):
             gone, come = old[start:end], new[new_start:new_end]
             lead = self._real(old[max(0, start - 6) : start])[-24:]
             detail = texts.change(self._real(gone), self._real(come))
             detail += f" after {texts.quoted(lead)}" if lead else " at the start"
-            region = self._region(old, start, end)
+            passage = "".join(gone or come).strip()
+            if not (gone and come) and _WORD.search(passage) and self._as_often(passage):
+                detail = f"{texts.quoted(self._real([passage]))} moved"
+            region, spaced = self._region(old, start, end), _same_words("".join(gone), "".join(come))
             words = [t for t in gone + come if surplus[t] and not _is_data(t, data)]
             names = tuple(dict.fromkeys(f"{'+' if surplus[w] > 0 else '-'}{self._plain([w])}" for w in words))
-            if fields := [(field, surplus[t]) for t in gone + come if (field := self._field(t))]:
+            shifted = (t for t in gone + come if surplus[t] or t in moved)
+            if fields := [(field, surplus[t]) for t in shifted if (field := self._field(t))]:
                 # The template's own words come and go with a field, so only the field is named.
                 for field, more in fields:
                     how = "added" if more > 0 else "removed" if more else "moved"
-                    yield _reworded(f"{region_of(field.kind)} {how}", detail, implies=names)
+                    said = detail if more else self._moved(field)
+                    yield _reworded(f"{region_of(field.kind)} {how}", said, implies=names)
             elif region and all(_is_data(token, data) for token in gone + come):
                 # Schemas and arguments come in endless shapes, and each would make a change of its own.
-                spaced = [*filter(str.strip, gone)] == [*filter(str.strip, come)]
                 kind = "white space" if spaced else "syntax"
                 yield _reworded(f"{region} {kind}", detail)
             elif max(len(gone), len(come)) <= _SHORT:
                 left, right = self._plain(old[max(0, start - 1) : start]), self._plain(old[end : end + 1])
                 name = f"{self._plain(gone)!r} to {self._plain(come)!r}"
-                yield _reworded(name, detail, (f"after {left}", f"before {right}"))
+                yield _reworded(
+                    name, detail, places=(f"after {left}", f"before {right}"), of_white_space=spaced
+                )
             else:
                 yield from (_reworded(name, detail) for name in names or ["passage moved"])
 
@@ -107,7 +117,9 @@ class Twins:
             kinds = texts.text_damage(a, b, prefer_white_space=True) if "altered" in (was, now) else None
             detail = f"{field.kind.replace('_', ' ')} text: {texts.quoted(a)} became {texts.quoted(b)}"
             for kind in list(map(str, kinds or ())) or [f"{was} to {now}"]:
-                yield _reworded(f"{region_of(field.kind)} text {kind}", detail)
+                yield _reworded(
+                    f"{region_of(field.kind)} text {kind}", detail, of_white_space=_same_words(a, b)
+                )
 
     def fields(self, old: str, new: str) -> list[tuple[Field, Shown, Shown]] | None:
         """Each field that the two prompts show differently. None if only one of them follows its twin."""
@@ -119,6 +131,15 @@ class Twins:
         both = (fields[n] for n in sorted(self.old.shown.keys() & self.new.shown.keys()) if before != after)
         shown = ((f, before.get(f, ("kept", f.text)), after.get(f, ("kept", f.text))) for f in both)
         return [(field, was, now) for field, was, now in shown if was[1] != now[1]]
+
+    def _as_often(self, passage: str) -> bool:
+        return self.old.text.count(passage) == self.new.text.count(passage)
+
+    def _moved(self, field: Field) -> str:
+        at = next((m.start() for m in MARKER.finditer(self.new.text) if self._field(m[0]) is field), 0)
+        lead = self._real([self.new.text[:at]])[-32:]
+        where = f"after {texts.quoted(lead)}" if lead else "at the start"
+        return f"the {field.kind.replace('_', ' ')} text moved: it now stands {where}"
 
     def _field(self, token: str) -> Field | None:
         match = MARKER.fullmatch(token)
@@ -164,6 +185,13 @@ def _hunks(old: list[str], new: list[str]) -> list[list[int]]:
         while span[0] < span[1] and span[2] < span[3] and old[span[1] - 1] == new[span[3] - 1]:
             span[1::2] = span[1] - 1, span[3] - 1
     return spans
+
+
+def _out_of_order(old: list[str], new: list[str]) -> set[str]:
+    """Those that have changed places with another. A long rewording makes others seem to move too."""
+    both = set(old) & set(new)
+    pairs = zip(*([token for token in side if token in both] for side in (old, new)), strict=False)
+    return {token for pair in pairs if pair[0] != pair[1] for token in pair}
 
 
 def _is_data(token: str, data: set[str]) -> bool:

@@ -6,7 +6,7 @@ A finding's id holds the features that its reduced case still needs, so renaming
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
@@ -76,6 +76,10 @@ ORDER: tuple[str, ...] = (
     *("many_tools", "many_calls", "long_history", "long_text", "large", "unknown_role", "conflicting_modes"),
 )
 _RANK = {name: rank for rank, name in enumerate(ORDER)}
+_EVERYDAY = frozenset(
+    {*ORDER[: _RANK["documents"]], *ORDER[_RANK["several_arguments"] : _RANK["type_list"]]}
+    | {"space", "punctuation", "newline", "edge_space", "quote", "markup", "non_ascii", "long_text"}
+)
 _MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name", *REASONING_FIELDS})
 _NODE_KEYS = frozenset(
     {"type", "description", "properties", "required", "items", "enum", "default", "anyOf", "oneOf"}
@@ -85,6 +89,16 @@ _NODE_KEYS = frozenset(
 def weight(features: frozenset[str]) -> int:
     """Orders sets of features by their most exotic members."""
     return sum(1 << _RANK[name] for name in features)
+
+
+def rarity(features: Iterable[str]) -> int:
+    """The same for a finding's features, which a stored file may spell in any way."""
+    return weight(frozenset(features).intersection(ORDER))
+
+
+def is_ordinary(features: Iterable[str]) -> bool:
+    """Whether everyday requests have them: chat, tools, reasoning and plain text."""
+    return _EVERYDAY.issuperset(features)
 
 
 def features_of(case: Case, switches: Sequence[str] = ()) -> frozenset[str]:

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from chatfuzz.compare.comparison import Comparison
 from chatfuzz.data.case import Case
-from chatfuzz.data.features import weight
 from chatfuzz.data.results import Finding, Problem, TargetResult
 from chatfuzz.diffing.differences import MOST_REDUCTIONS, Differences
+from chatfuzz.diffing.groups import Change, urgency
 from chatfuzz.diffing.sides import TargetSide
 from chatfuzz.engine import stream
 from chatfuzz.engine.ids import Signature, alike
@@ -26,8 +26,8 @@ DEFAULT_EXAMPLES = 3000
 
 
 class DiffResult(TargetResult):
-    """Its `findings` are the differences."""
-
+    findings: list[Change] = []  # type: ignore[assignment]  # noqa: RUF012
+    """The differences, the most urgent first."""
     appeared: list[Finding] = []  # noqa: RUF012 - pydantic copies defaults
     """What a check finds in the new side alone."""
     gone: list[Finding] = []  # noqa: RUF012
@@ -77,16 +77,9 @@ def diff(
             f"{differences.unexplained:,} cases differ in further ways: "
             f"no more than {MOST_REDUCTIONS} cases are reduced."
         )
-    result.findings = sorted(differences.found.values(), key=_rank)
+    result.findings = sorted(differences.found.values(), key=urgency)
     result.cases, result.properties = differences.cases, differences.tallies()
     return result
-
-
-def _rank(difference: Finding) -> tuple[int, int]:
-    """Text, where a refusal counts too, then IDs, then calls; in each, the most ordinary request first."""
-    return {"same_ids": 1, "same_calls": 2}.get(difference.property, 0), weight(
-        frozenset(difference.features)
-    )
 
 
 def _feed(differences: Differences, cases: Iterable[Case]) -> None:

@@ -8,9 +8,10 @@ from chatfuzz.compare.comparison import Comparison
 from chatfuzz.compare.difference import Difference, Level
 from chatfuzz.compare.wording import region_of
 from chatfuzz.data.case import Case
-from chatfuzz.data.features import ORDER, features_of
+from chatfuzz.data.features import ORDER, features_of, is_ordinary
 from chatfuzz.data.fields import fields_of
 from chatfuzz.data.results import Finding, Tally
+from chatfuzz.diffing.groups import GROUPS, Change, group_of
 from chatfuzz.engine.ids import Signature, finding_id
 from chatfuzz.loading.workers import tell
 from chatfuzz.reduce.anonymise import Synthesiser
@@ -39,7 +40,7 @@ class Differences:
     def __init__(self, comparison: Comparison, *, private: bool = False) -> None:
         self.comparison = comparison
         self.private = private
-        self.found: dict[str, Finding] = {}
+        self.found: dict[str, Change] = {}
         self.cases = 0
         self.unexplained = 0
         """Cases with a further change, after the limit on reductions was reached."""
@@ -122,22 +123,40 @@ class Differences:
         for key in change.explains:
             self._explained.setdefault(key, cause)
 
+    def _identity(
+        self, case: Case, own: list[Difference], name: str, features: frozenset[str]
+    ) -> tuple[str, frozenset[str]]:
+        """What goes into the id. One cause shows in many fields and in endless small ways."""
+        if " crashes: " in name and not is_ordinary(features):
+            return name.partition(":")[0], frozenset({max(features, key=ORDER.index)})
+        pair = self.comparison.outcomes(case)
+        old, new = (outcome.text for outcome in pair) if pair else (None, None)
+        if old is None or new is None:
+            return name, features
+        if "switch" in features:
+            switches = self.comparison.contract.switches
+            holders = {region_of(f.kind) for f in fields_of(case) if contains_any(f.text, switches)}
+            return f"switch in {' and '.join(sorted(holders))} text", frozenset()
+        spaced = all(change.of_white_space for change in own)
+        if own and spaced and not features.isdisjoint(("edge_space", "empty")):
+            return "white space at the edges of text", frozenset()
+        return name, features
+
     def _record(self, case: Case, own: list[Difference], level: Level) -> Finding:
         comparison = self.comparison
         level = max((change.level for change in own), key=list(LEVELS).index, default=level)
         name = min((change.name for change in own if change.level == level), default="unknown")
-        features = needed = features_of(case, comparison.contract.switches)
-        if "switch" in features and level == "text":
-            # Text is cut and trimmed around a switch in endless ways, which all go back to how it is read.
-            switches = comparison.contract.switches
-            holders = {region_of(f.kind) for f in fields_of(case) if contains_any(f.text, switches)}
-            name, needed = f"switch in {' and '.join(sorted(holders))} text", frozenset()
+        features = features_of(case, comparison.contract.switches)
+        name, needed = (
+            self._identity(case, own, name, features) if level in ("text", "outcome") else (name, features)
+        )
         # An adapter can remember, so even its answer to a synthetic case may quote a real one.
         withheld = self.private and bool(comparison.old.adapter or comparison.new.adapter)
         signature = Signature(f"same_{level}", "prompt", "withheld" if withheld else name, "diff")
         id = finding_id(signature, needed)
         if id not in self.found:
-            self.found[id] = Finding(
+            self.found[id] = Change(
+                group=group_of(own, level, features),
                 id=id,
                 property=signature.property,
                 severity="error",
@@ -151,8 +170,14 @@ class Differences:
                 evidence=comparison.evidence(case) if own and not withheld else None,
             )
             self._details[id] = {}
+        # A cause belongs to the most urgent group of any of its cases.
+        self.found[id].group = min(self.found[id].group, group_of(own, level, features), key=GROUPS.index)
         lead = "in another case, " if self._details[id] else ""
-        details = [_WITHHELD] if withheld else [lead + change.detail for change in own]
+        details = (
+            [_WITHHELD]
+            if withheld
+            else [lead + d.detail for d in sorted(own, key=lambda d: d.level != level)]
+        )
         self._details[id] |= dict.fromkeys(details or [_PRIVATE if self.private else _FLAKY])
         lines, more = list(self._details[id])[:_LISTED], len(self._details[id]) - _LISTED
         self.found[id].message = "\n".join([*lines, f"and {more} more"] if more > 0 else lines)

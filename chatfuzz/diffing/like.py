@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from chatfuzz.data.results import Finding, Problem
 from chatfuzz.diffing.diff import DEFAULT_EXAMPLES, DiffResult, diff
+from chatfuzz.diffing.groups import urgency
 from chatfuzz.diffing.sides import TargetSide
 from chatfuzz.properties.base import Property
 from chatfuzz.runs.like import Like
 from chatfuzz.storage.merging import merge_targets
+
+F = TypeVar("F", bound=Finding)
 
 
 def diff_like(
@@ -40,14 +44,14 @@ def diff_like(
             "properties": counts.properties,
             "problems": counts.problems,
             "notes": [*counts.notes, *remarks],
-            "findings": _added(usual.findings, own.findings),
+            "findings": sorted(_added(usual.findings, own.findings), key=urgency),
             "appeared": _added(usual.appeared, own.appeared),
             "gone": _added(usual.gone, own.gone),
         }
     )
 
 
-def _added(first: list[Finding], second: list[Finding]) -> list[Finding]:
+def _added(first: list[F], second: list[F]) -> list[F]:
     """Where both have one, the first has the better case: it did not have to be anonymised."""
     ids = {finding.id for finding in first}
     return [*first, *(finding for finding in second if finding.id not in ids)]

@@ -293,7 +293,7 @@ class Collector:
             reason=regression.reason if regression else None,
             message=violation.message,
             why=prop.why,
-            case=rendering.case.to_dict(),
+            case=(violation.case or rendering.case).to_dict(),
             field=violation.field,
             damage=str(violation.damage),
             features=[feature for feature in ORDER if feature in features],

@@ -17,6 +17,7 @@ from chatfuzz.data.visible import visible
 from chatfuzz.plugin.options import is_nightly
 from chatfuzz.plugin.runner import Kind, has_no_case
 from chatfuzz.reports import summary
+from chatfuzz.reports.github import annotated
 from chatfuzz.reports.html import write_html
 from chatfuzz.reports.output import write_json
 from chatfuzz.reports.text import format_finding
@@ -100,6 +101,10 @@ class Results:
         if not self._results:
             return
         terminalreporter.section("chatfuzz")
+        with annotated(self._targets(), terminalreporter.line):
+            self._sum_up(terminalreporter, exitstatus)
+
+    def _sum_up(self, terminalreporter: Any, exitstatus: int) -> None:
         if not self._had_header:
             terminalreporter.line(self._header())
         for target in self._targets():

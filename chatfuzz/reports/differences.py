@@ -8,9 +8,12 @@ from rich.text import Text
 from chatfuzz.data.results import Finding, Report
 from chatfuzz.data.visible import visible
 from chatfuzz.diffing.diff import DiffResult
+from chatfuzz.diffing.groups import GROUPS
 from chatfuzz.reports.summary import counted, not_run, status_of
 from chatfuzz.reports.terminal import show
-from chatfuzz.reports.text import STYLES, clipped, finding_text, problem_text, rows
+from chatfuzz.reports.text import STYLES, clipped, finding_lines, finding_text, problem_text, rows
+
+_WHOLE = 3
 
 
 class DiffReport(Report):
@@ -34,13 +37,27 @@ def _line(finding: Finding) -> Text:
     return Text.assemble((finding.severity, STYLES[finding.severity]), f" {visible(finding.id)}  {message}")
 
 
-def print_differences(result: DiffResult, console: Console, aside: Console) -> None:
-    """Nothing goes to `console` if nothing differs. The notes and the totals go `aside`."""
+def print_differences(result: DiffResult, console: Console, aside: Console, verbose: bool = False) -> None:
+    """Nothing goes to `console` if nothing differs. The notes and the totals go `aside`.
+
+    The first few of the urgent groups are shown with their cases, and then every group as a list.
+    """
     ascii_only = not console.encoding.startswith("utf")
-    for finding in result.findings:
-        rest = finding_text(finding, ascii_only)[len(status_of(finding)) :]
+    groups = {name: [f for f in result.findings if f.group == name] for name in GROUPS}
+    whole = result.findings
+    if not verbose and len(whole) > _WHOLE:
+        whole = [f for name in GROUPS[:2] for f in groups[name][:_WHOLE]]
+    for finding in whole:
+        rest = finding_text(finding, ascii_only, verbose=verbose)[len(status_of(finding)) :]
         show(console, Text.assemble(("differs", STYLES["error"]), rest))
         show(console)
+    for name, changes in groups.items():
+        if changes:
+            show(console, f"{name.capitalize()} ({len(changes)})", "bold")
+        for line in finding_lines(changes, labelled=False):
+            show(console, line)
+    if len(whole) < len(result.findings):
+        show(console, "--verbose shows each difference with its case.", "dim")
     for label, findings in (("appeared", result.appeared), ("went away", result.gone)):
         for line in rows(label, map(_line, findings)):
             show(console, line)

@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from chatfuzz.data import visible
 from chatfuzz.data.results import Report, TargetResult
-from chatfuzz.reports import exploration, summary, text
+from chatfuzz.reports import exploration, places, summary, text
 from chatfuzz.reports.chips import strips
 from chatfuzz.reports.diff import format_diff
 from chatfuzz.reports.output import write_output
@@ -31,6 +31,7 @@ def write_html(report: Report, path: Path) -> None:
 
 def render_html(report: Report) -> str:
     environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "page"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_safe,
@@ -38,28 +39,33 @@ def render_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters["shown"] = _shown
-    folder = files(__package__) / "page"
-    page, style, script = (
-        (folder / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js")
+    style, script = (
+        (files(__package__) / "page" / name).read_text("utf-8") for name in ("page.css", "page.js")
     )
-    outcomes = [summary.outcomes(target) for target in report.targets]
     few = len(report.targets) <= FEW
-    return environment.from_string(page).render(
-        report=report,
-        targets=list(zip(report.targets, outcomes, strict=True)),
-        columns=list(dict.fromkeys(name for row in outcomes for name in row)),
+    environment.globals.update(
         few=few,
         budget=400 if few else 48,
-        style=Markup(style),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         summary=summary,
         text=text,
+        places=places,
         exploration=exploration,
         strips=strips,
         format_diff=format_diff,
         transitions=_transitions,
+        held=_held,
+        short=lambda target: summary.name_of(target).rpartition("/")[2] or target.source,
     )
+    return environment.get_template("page.html").render(
+        report=report,
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _held(target: TargetResult) -> dict[str, summary.Outcome]:
+    return {name: outcome for name, outcome in summary.outcomes(target).items() if outcome.status == "passed"}
 
 
 def _safe(value: object) -> object:

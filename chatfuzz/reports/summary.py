@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+from chatfuzz.data.features import rarity
 from chatfuzz.data.results import Finding, Report, Tally, TargetResult
 from chatfuzz.data.visible import INVISIBLE
 
@@ -36,7 +37,25 @@ def status_of(finding: Finding) -> Literal["error", "warning", "known"]:
 
 
 def by_urgency(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (finding.known, finding.severity != "error"))
+    """New before known, errors before warnings, and then the most ordinary request first."""
+    return sorted(findings, key=lambda f: (f.known, f.severity != "error", rarity(f.features)))
+
+
+def request_of(finding: Finding) -> str:
+    """What a request needs to show it, such as `calls, parallel`."""
+    # The rarest say most, and a call implies an answer.
+    telling = [name for name in finding.features if name != "answer" or len(finding.features) == 1]
+    return ", ".join(telling[-2:]) or "any request"
+
+
+def shared(report: Report) -> list[list[tuple[int, Finding]]]:
+    """The new findings by id, each with its target's number: errors first, and then the most widespread."""
+    groups: dict[tuple[str, str], list[tuple[int, Finding]]] = {}
+    for number, target in enumerate(report.targets, 1):
+        for finding in by_urgency(target.findings):
+            if not finding.known:
+                groups.setdefault((finding.severity, finding.id), []).append((number, finding))
+    return sorted(groups.values(), key=lambda group: (group[0][1].severity != "error", -len(group)))
 
 
 def outcomes(target: TargetResult) -> dict[str, Outcome]:
@@ -64,6 +83,14 @@ def not_run(target: TargetResult) -> dict[str, list[str]]:
         if outcome.status == "not run":
             groups.setdefault(outcome.detail, []).append(name)
     return groups
+
+
+def tally(target: TargetResult) -> str:
+    """Such as `36 held, 7 violated, 36 not run`."""
+    statuses = Counter(outcome.status for outcome in outcomes(target).values())
+    passed, skipped = statuses.pop("passed", 0), statuses.pop("not run", 0)
+    numbers = {"held": passed, "violated": statuses.total(), "not run": skipped}
+    return ", ".join(f"{number} {word}" for word, number in numbers.items() if number)
 
 
 def name_of(target: TargetResult) -> str:

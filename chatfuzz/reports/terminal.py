@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -14,13 +15,14 @@ from chatfuzz.data.results import Report, TargetResult
 from chatfuzz.data.visible import visible
 from chatfuzz.reports import summary
 from chatfuzz.reports.exploration import exploration_rows
+from chatfuzz.reports.github import annotated
 from chatfuzz.reports.summary import counted
-from chatfuzz.reports.text import STYLES, clipped, finding_text, problem_text, row, rows
+from chatfuzz.reports.text import STYLES, clipped, finding_lines, finding_text, problem_text, row, rows
 
 FEW = 8
 """Up to this many targets are shown in full."""
 
-_UNREACHED = 8
+_REASONS = 3
 _COMMON = 10
 _NAME_WIDTH = 56
 _VERDICTS = {"passed": "green", "warnings": "yellow", "failed": "bold red", "not checked": "bold magenta"}
@@ -47,21 +49,22 @@ def show(console: Console, text: str | Text = "", style: str = "") -> None:
     console.print(text, soft_wrap=True)
 
 
-def print_report(report: Report, console: Console, *, details: bool | None = None) -> None:
-    """`details` forces the full form, or the table. By default the number of targets decides."""
-    if report.versions:
-        show(console, visible(summary.versions(report)), "dim")
-    if len(report.targets) <= FEW if details is None else details:
-        for target in report.targets:
-            print_target(target, console, report.strict)
-    else:
-        print_table(report, console)
+def print_report(report: Report, console: Console, *, verbose: bool = False) -> None:
+    """Without `verbose`, many targets are a table, and a finding that does not fail the run is one line."""
+    with annotated(report.targets, partial(show, console)):
+        if report.versions:
+            show(console, visible(summary.versions(report)), "dim")
+        if verbose or len(report.targets) <= FEW:
+            for target in report.targets:
+                print_target(target, console, report.strict, verbose)
+        else:
+            print_table(report, console)
     show(console)
     style = ("bold green", "bold red", "bold magenta")[report.exit_status]
     show(console, Text.assemble((summary.headline(report), style), f": {summary.closing(report)}"))
 
 
-def print_target(target: TargetResult, console: Console, strict: bool = False) -> None:
+def print_target(target: TargetResult, console: Console, strict: bool = False, verbose: bool = False) -> None:
     show(console)
     heading = Text(visible(summary.name_of(target)), "bold underline")
     about = [] if target.family in (None, target.source) else [visible(target.source)]
@@ -72,54 +75,53 @@ def print_target(target: TargetResult, console: Console, strict: bool = False) -
     show(console, Text.assemble(heading, (f"  {', '.join(about)}" if about else "", "dim")))
 
     ascii_only = not console.encoding.startswith("utf")
-    new = [finding for finding in summary.by_urgency(target.findings) if not finding.known]
-    for block in [*(finding_text(f, ascii_only) for f in new), *map(problem_text, target.problems)]:
+    whole = summary.by_urgency(target.failing(strict or verbose))
+    blocks = [finding_text(finding, ascii_only, verbose=verbose) for finding in whole]
+    for block in [*blocks, *map(problem_text, target.problems)]:
         show(console)
         show(console, block)
-    if new or target.problems:
+    if whole or target.problems:
         show(console)
-    for line in _overview(target, strict):
+    for line in _overview(target, strict, verbose):
         show(console, line)
+    if target.findings:
+        show(console)
+    for line in finding_lines(summary.by_urgency(target.findings)):
+        show(console, line)
+    if len(whole) < len(target.failing(strict=True)):
+        show(console, "  --verbose shows each warning's case, place and remedy.", "dim")
 
 
-def _overview(target: TargetResult, strict: bool) -> Iterator[Text]:
+def _not_run(target: TargetResult, verbose: bool) -> list[Text]:
+    groups = summary.not_run(target)
+    if verbose or len(groups) <= _REASONS:
+        return [
+            Text.assemble(f"{visible(reason)}: ", (visible(", ".join(names)), "dim"))
+            for reason, names in groups.items()
+        ]
+    commonest = sorted(groups, key=lambda reason: -len(groups[reason]))[:_REASONS]
+    reasons = "; ".join(f"{visible(reason)} ({len(groups[reason])})" for reason in commonest)
+    return [Text.assemble(reasons, (f"; {len(groups) - _REASONS} more reasons under --verbose", "dim"))]
+
+
+def _overview(target: TargetResult, strict: bool, verbose: bool) -> Iterator[Text]:
     if target.error:
         yield from rows("error", [Text(line, "red") for line in visible(target.error, keep="\n").split("\n")])
-    yield from rows(
-        "known",
-        [
-            Text.assemble((visible(f.id), STYLES["known"]), f"  {visible(f.reason or f.message)}")
-            for f in target.findings
-            if f.known
-        ],
-    )
-    yield from rows(
-        "not run",
-        [
-            Text.assemble(f"{visible(reason)}: ", (visible(", ".join(names)), "dim"))
-            for reason, names in summary.not_run(target).items()
-        ],
-    )
+    yield from rows("not run", _not_run(target, verbose))
     yield from rows(
         "declared",
         [Text.assemble(f"{visible(k)}: ", (visible(v), "dim")) for k, v in target.capabilities.items()],
     )
     if coverage := target.coverage:
-        more = len(coverage.unreached) - _UNREACHED
-        lines = [
-            f"line {n}: {visible(clipped(code.strip(), 60))}" for n, code in coverage.unreached[:_UNREACHED]
-        ]
-        lines += [f"and {more} more, which --html lists"] if more > 0 else []
+        unreached = coverage.unreached if verbose else []
+        lines = [f"line {n}: {visible(clipped(code.strip(), 60))}" for n, code in unreached]
         head = f"{coverage.reached} of {counted(coverage.total, 'template branch', 'template branches')}"
         yield from rows(
             "coverage", [head + ("; not reached:" if lines else ""), *(Text(s, "dim") for s in lines)]
         )
     yield from exploration_rows(target.exploration)
     yield from rows("note", [visible(note) for note in target.notes])
-    if statuses := Counter(outcome.status for outcome in summary.outcomes(target).values()):
-        passed, skipped = statuses.pop("passed", 0), statuses.pop("not run", 0)
-        numbers = {"held": passed, "violated": statuses.total(), "not run": skipped}
-        tally = ", ".join(f"{number} {word}" for word, number in numbers.items() if number)
+    if tally := summary.tally(target):
         verdict = summary.verdict(target, strict)
         yield row("result", Text.assemble((verdict, _VERDICTS[verdict]), f"; properties: {tally}"))
 
@@ -146,17 +148,16 @@ def print_table(report: Report, console: Console) -> None:
             line.append(f"{skipped or '-':>9}{target.cases:>9,}", "dim")
         lines.append(line)
 
-    new = [finding for target in report.targets for finding in target.findings if not finding.known]
+    new = summary.shared(report)
     if new:
         lines += [Text(), Text("targets  most common findings", "bold")]
-        examples = {finding.id: finding for finding in new}
-        for id, number in Counter(finding.id for finding in new).most_common(_COMMON):
-            finding = examples[id]
+        for group in new[:_COMMON]:
+            number, finding = len(group), group[0][1]
             label = (f"{finding.severity:<8}", STYLES[finding.severity])
             message = (visible(clipped(finding.message, 80)), "dim")
-            lines.append(Text.assemble(f"{number:>7}  ", label, visible(id), "  ", message))
+            lines.append(Text.assemble(f"{number:>7}  ", label, visible(finding.id), "  ", message))
     if new or any(target.problems for target in report.targets):
-        lines += [Text(), Text("For the details, check one target, or add --html FILE.", "dim")]
+        lines += [Text(), Text("For the details, add --html FILE or --verbose.", "dim")]
     for line in lines:
         show(console, line)
 

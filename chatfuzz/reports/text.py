@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich.cells import cell_len
@@ -11,7 +11,8 @@ from rich.text import Text
 from chatfuzz.data.results import Evidence, Finding, Problem, Side
 from chatfuzz.data.visible import quoted, visible
 from chatfuzz.rendering.evidence import first_difference
-from chatfuzz.reports.summary import command, counted, status_of
+from chatfuzz.reports.places import place_lines
+from chatfuzz.reports.summary import command, counted, request_of, status_of
 from chatfuzz.storage.files import dumps
 
 STYLES = {"error": "bold red", "warning": "bold yellow", "known": "cyan"}
@@ -20,6 +21,7 @@ RETURNED = "It was marked as fixed, and has come back."
 _LABEL = 10
 _WIDTH = 88
 _CHARS = 80
+_LINE = 160
 _TOKENS = 8
 _CASE_LINES = 24
 _CASE_WIDTH = 400
@@ -33,13 +35,15 @@ def format_problem(problem: Problem) -> str:
     return problem_text(problem).plain
 
 
-def finding_text(finding: Finding, ascii_only: bool = False) -> Text:
+def finding_text(finding: Finding, ascii_only: bool = False, *, verbose: bool = True) -> Text:
+    """Without `verbose`, each prompt is shown at the damage alone, and IDs only where they tell more."""
     status = status_of(finding)
     lines = [
         Text.assemble(
             (status, STYLES[status]), " ", (visible(finding.id), "bold"), "  ", (facts(finding), "dim")
         ),
         *(Text(f"  {line}") for line in visible(finding.message, keep="\n").split("\n")),
+        *place_lines(finding),
     ]
     if finding.returned:
         lines.append(Text(f"  {RETURNED}", "red"))
@@ -49,10 +53,29 @@ def finding_text(finding: Finding, ascii_only: bool = False) -> Text:
         lines.append(row("reason", visible(finding.reason)))
     lines += rows("case", case_lines(finding.case))
     if finding.evidence:
-        lines += _evidence(finding.evidence)
+        shown = verbose or finding.path != "reference" or not _shows_in_text(finding.evidence)
+        lines += _evidence(finding.evidence) if shown else _excerpts(finding.evidence)
+    if finding.remedy:
+        lines.append(row("remedy", visible(finding.remedy)))
     if finding.reproduce:
         lines.append(row("reproduce", Text(command(finding.reproduce, ascii_only), "green")))
     return Text("\n").join(lines)
+
+
+def finding_lines(findings: Sequence[Finding], labelled: bool = True) -> Iterator[Text]:
+    """A line for each, in columns: its status, its id, the request that shows it, and what is wrong."""
+    names, requests = [visible(f.id) for f in findings], [visible(request_of(f)) for f in findings]
+    name_width, request_width = (max(map(len, column), default=0) for column in (names, requests))
+    for finding, name, request in zip(findings, names, requests, strict=True):
+        status = status_of(finding)
+        said = (finding.known and finding.reason) or finding.message
+        first = visible(said.partition("\n")[0])
+        yield Text.assemble(
+            (f"  {status:<8}" if labelled else "  ", STYLES[status]),
+            f"{name:<{name_width}}  ",
+            (f"{request:<{request_width}}  ", "dim"),
+            first if len(first) <= _LINE else f"{first[: _LINE - 3]}...",
+        )
 
 
 def problem_text(problem: Problem) -> Text:
@@ -141,6 +164,19 @@ def special_positions(side: Side) -> str:
     return clipped(
         "; ".join(f"{quoted(name)} at {', '.join(at)}" for name, at in places.items()), _CASE_WIDTH
     )
+
+
+def _shows_in_text(evidence: Evidence) -> bool:
+    actual, expected = evidence.actual, evidence.expected
+    return actual.text is not None and (expected is None or expected.text not in (None, actual.text))
+
+
+def _excerpts(evidence: Evidence) -> Iterator[Text]:
+    for label, side in (("prompt", evidence.actual), ("expected", evidence.expected)):
+        if side is not None and side.text is not None:
+            last = max(0, len(side.text) - _CHARS)
+            start = last if evidence.char is None else min(max(0, evidence.char - _CHARS // 2), last)
+            yield from _characters(label, side.text, start, evidence.char)
 
 
 def _evidence(evidence: Evidence, tails: bool = True) -> Iterator[Text]:

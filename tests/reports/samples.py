@@ -3,7 +3,17 @@
 from functools import cache
 
 from chatfuzz.data.case import Case
-from chatfuzz.data.results import Coverage, Evidence, Finding, Problem, Report, Side, Tally, TargetResult
+from chatfuzz.data.results import (
+    Coverage,
+    Evidence,
+    Finding,
+    Place,
+    Problem,
+    Report,
+    Side,
+    Tally,
+    TargetResult,
+)
 from chatfuzz.loading.reference import Reference
 from chatfuzz.loading.sources import load
 from chatfuzz.rendering.evidence import evidence_of, side_of
@@ -70,6 +80,13 @@ def realistic_target():
         Side(label="next turn", text="<a>\nhi\n<b>\nyes"),
         Side(label="this turn", text="<a>\nhi\n<b>\n<think>"),
     )
+    unclosed.places = [
+        Place(line=12, column=9, source="\t\t{{- 'ә' ~ system }}", start=6, width=12),
+        Place(line=3, column=401, source="x" * 80 + "{% if tools %}" + "y" * 80, start=83, width=8),
+    ]
+    unclosed.template_file, unclosed.remedy = "model/chat_template.jinja", "Close the turn."
+    unclosed.patch = "--- a\n+++ b\n@@ -12 +12 @@\n-{{ system }}\n+{{ system }}<|im_end|>\n"
+    normalised.features = ["combining"]
     return TargetResult(
         source=SOURCE,
         family="smollm3",
@@ -140,6 +157,10 @@ def hostile():
         "case": {"messages": [h, h], h: h},
         "path": h,
         "reproduce": [h],
+        "places": [Place(line=1, column=1, source=h, start=3, width=9)],
+        "template_file": h,
+        "remedy": h,
+        "patch": f"-{h}\n+{h}",
     }
     target = TargetResult(
         source=h,

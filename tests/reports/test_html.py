@@ -54,9 +54,12 @@ def test_findings_are_tokens_aligned_at_the_difference(look, scheme, width):
     seen = look(
         realistic(),
         """const marks = all(".aligned .marked").slice(0, 2);
+        const open = all(".finding[id]").map(box => [box.querySelector("code").textContent, box.open]);
+        all("details").forEach(box => box.open ||= box.matches(".finding"));
         return {
-          grid: all(".grid tbody td[title]").map(cell => cell.className),
-          links: all(".grid td a").map(a => page.querySelector(a.hash + " h3").textContent.split("-")[0]),
+          open: open.map(([id, shown]) => [id.split("-")[0], shown]),
+          places: all(".place mark").map(mark => mark.textContent),
+          added: all("#t1-0 .added").map(line => line.textContent),
           marks: marks.map(chip => chip.firstChild.textContent),
           boxes: marks.map(chip => chip.getBoundingClientRect()),
           hidden: all(".t u").map(u => u.textContent),
@@ -69,8 +72,10 @@ def test_findings_are_tokens_aligned_at_the_difference(look, scheme, width):
         f"--blink-settings=preferredColorScheme={int(scheme == 'light')}",
         width=width,
     )
-    assert seen["grid"] == ["passed", "error", "error", "known", "warning", "not-run", "not-run"]
-    assert seen["links"] == ["adapter_parity", "turns_closed", "calls_kept", "prefix_stable"]
+    order = ["turns_closed", "adapter_parity", "prefix_stable", "calls_kept"]
+    assert seen["open"] == [[name, name in order[:2]] for name in order]
+    assert seen["places"] == ["'ә' ~ system", "if tools"]
+    assert seen["added"][-1] == "+{{ system }}<|im_end|>"
     assert seen["marks"] == ["af", "afe"]
     upper, lower = seen["boxes"]
     assert upper["left"] == lower["left"] < lower["right"] < width
@@ -103,13 +108,26 @@ def test_hostile_text_stays_text(look, tmp_path):
 def test_hundreds_of_targets_can_be_filtered_and_linked_to(look):
     seen = look(
         many(786),
-        """const rows = () => all(".grid tbody tr").filter(row => row.offsetHeight).length;
-        const seen = [all(".target[open]").map(box => box.id), rows()];
+        """const shown = selector => all(selector).filter(box => box.offsetHeight).length;
+        const set = (id, value) => {
+          page.getElementById(id).value = value;
+          page.getElementById(id).dispatchEvent(new Event("input"));
+          return [shown("#shared .finding"), shown(".target"), page.getElementById("count").textContent];
+        };
+        const seen = [all(".target[open], .finding:target[open]").map(box => box.id), set("search", "")];
+        seen.push(all("#shared a").every(a => page.querySelector(a.hash + " code").textContent
+          == a.closest(".finding").querySelector("code").textContent));
         page.getElementById("failing").click();
-        seen.push(rows());
-        page.getElementById("search").value = "MODEL-784";
-        page.getElementById("search").dispatchEvent(new Event("input"));
-        return [...seen, rows()]""",
-        fragment="#t5",
+        return [...seen, shown(".target"), set("search", "MODEL-784 rewritten"), set("kind", "patch"),
+          set("search", "")]""",
+        fragment="#t5-1",
     )
-    assert seen == [["t5"], 786, 393, 1]
+    assert seen == [
+        ["t5", "t5-1"],
+        [3, 786, ""],
+        True,
+        393,
+        [1, 1, "1 found"],
+        [0, 0, "0 found"],
+        [1, 197, "197 found"],
+    ]

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -80,13 +81,54 @@ def test_a_diff_shows_every_changed_line_and_token():
 
 
 def test_a_report_lists_what_is_known_and_what_did_not_run():
-    text = printed(realistic())
-    assert "calls_kept-91d2e6f0  Reported upstream." in text
+    text = printed(realistic(), verbose=True)
+    assert re.search("known +calls_kept-91d2e6f0 .* Reported upstream.", text)
     assert "the template has no generation block: loss_mask" in text
     assert "no case applied: media_placeholders" in text
     assert "1 held, 4 violated, 2 not run" in text
     assert "line 42: {%- if python_tools -%}" in text
     assert text.endswith("Failed: 2 errors, 1 problem, 1 warning, 1 known finding in 512 cases.\n")
+
+
+def test_errors_are_in_full_and_the_end_lists_everything_with_the_most_ordinary_request_first():
+    text = printed(realistic())
+    blocks = re.findall(r"^(?:error|warning) (\w+)", text, re.M)
+    assert blocks == ["turns_closed", "adapter_parity"]
+    listed = re.findall(r"^  (error|warning|known) +(\w+)-", text.split("  result ")[1], re.M)
+    assert [name for _, name in listed] == [*blocks, "prefix_stable", "calls_kept"]
+    assert text.count("prefix_stable") == 1
+    assert "warning prefix_stable" in printed(realistic(), verbose=True)
+    assert "warning prefix_stable" in printed(realistic().model_copy(update={"strict": True}))
+
+
+def test_a_place_is_underlined_in_its_source():
+    lines = format_finding(realistic().targets[0].findings[2]).split("\n")
+    first = lines.index("    --> model/chat_template.jinja:12:9")
+    shown = [
+        (source[:5], source[marks.index(sign) : marks.rindex(sign) + 1])
+        for source, marks, sign in (
+            (*lines[first + 1 : first + 3], "^"),
+            (*lines[first + 3 : first + 5], "-"),
+        )
+    ]
+    assert shown == [("  12 ", "'ә' ~ system"), ("   3 ", "if tools")]
+    assert len(lines[first + 3]) < 120
+
+
+def test_github_gets_annotations_and_obeys_nothing_else(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    report = realistic()
+    report.targets[0].findings[2].message = "100%\n::add-mask::x"
+    stop, *lines = printed(report).split("\n")
+    obeyed = lines[lines.index(f"::{stop.removeprefix('::stop-commands::')}::") + 1 :]
+    commands = [line for line in obeyed if line.lstrip().startswith("::")]
+    assert commands[0] == (
+        "::error file=model/chat_template.jinja,line=12,col=9,endColumn=20,"
+        "title=smollm3%3A turns_closed-7be01d44::100%25%0A::add-mask::x%0AClose the turn."
+    )
+    assert [line.split()[0] for line in commands] == ["::error", "::error", "::warning"]
 
 
 def test_many_targets_get_a_line_each():
@@ -97,9 +139,11 @@ def test_many_targets_get_a_line_each():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii", "cp1252"])
-@pytest.mark.parametrize("details", [True, False])
-def test_hostile_text_stays_text(encoding, details):
-    text = printed(hostile(), encoding, details=details)
+@pytest.mark.parametrize(("verbose", "copies"), [(True, 1), (False, 1), (False, 5)])
+def test_hostile_text_stays_text(encoding, verbose, copies):
+    report = hostile()
+    report.targets *= copies
+    text = printed(report, encoding, verbose=verbose)
     assert not set(text) & set(RAW)
     assert "\\x1b[2J" in text
     assert "[/bold][link=x]:smile:" in text
