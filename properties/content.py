@@ -31,6 +31,8 @@ def text_leaves_frame_alone(rendering: Rendering, contract: Contract) -> Iterato
         return
     if reframing.surplus >= 0 and rendering.subject.inferred and _is_tested(rendering):
         return
+    if reframing.surplus > 0 and _is_dropped_elsewhere(rendering, reframing.field):
+        return
     if rendering.case.tools and not _with_unlisted_calls(rendering).alignment.reframing:
         return  # The template looks each call up among the tools, and a twin's calls are of none of them.
     message = "With this text, the template writes something else around it than with any other"
@@ -45,6 +47,12 @@ def _with_unlisted_calls(rendering: Rendering) -> Rendering:
         return f"call{field.message}x{field.group}" if field.kind == "call_name" else field.text
 
     return rendering.variant(rewrite(rendering.case, unlisted))
+
+
+def _is_dropped_elsewhere(rendering: Rendering, field: Field | None) -> bool:
+    """A text that the twin loses once may be shown each time that it is sent. The loss is the fault."""
+    fields, shown = enumerate(rendering.twin.fields), rendering.located.shown
+    return field is not None and any(f.text == field.text and n not in shown for n, f in fields)
 
 
 def _is_tested(rendering: Rendering) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.damage import Damage
@@ -48,7 +49,8 @@ def loss_mask_covers_answers(rendering: Rendering, contract: Contract) -> Iterat
     ends = [i for i, m in enumerate(messages) if i and m["role"] == "assistant" != messages[i - 1]["role"]]
     for index in [*ends[-_ANSWERS:], *[len(messages)] * (messages[-1]["role"] != "assistant")]:
         with suppress(NotApplicable):
-            yield from _before(rendering, mask, index)
+            # A header that is missing from the prompt leaves the model to write it.
+            yield from (replace(found, echo=True) for found in _before(rendering, mask, index))
 
 
 def _too_narrow(what: str, anchor: Anchor) -> Violation:

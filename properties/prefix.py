@@ -8,6 +8,7 @@ from contextlib import suppress
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Case, Mode, calls_of, text_of
 from chatfuzz.data.damage import Damage
+from chatfuzz.data.fields import rewrite
 from chatfuzz.properties.base import NotApplicable, Violation, invariant, need, need_tokenizer
 from chatfuzz.rendering.evidence import shared_length
 from chatfuzz.rendering.rendering import Rendering
@@ -77,16 +78,21 @@ def _rewritten(rendering: Rendering, earlier: Rendering) -> Iterator[Violation]:
 def ids_are_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The answer's first characters merge with the header's last token, which the model never saw."""
     need_tokenizer(rendering)
-    earlier = _earlier(rendering, _answers(rendering.case)[-1], "answer")
+    case, last = rendering.case, _answers(rendering.case)[-1]
+    earlier = _earlier(rendering, last, "answer")
     need(rendering.text.startswith(earlier.text), "the text is no prefix")
     need("empty" not in rendering.features, "a message is blank")
-    if rendering.ids[: len(earlier.ids)] != earlier.ids:
-        message = "The earlier prompt is a prefix of this one as text, but not as IDs."
-        yield Violation(
-            "prefix",
-            Damage.IDS,
-            message,
-            actual=rendering.ids,
-            expected=earlier.ids,
-            labels=("later", "earlier"),
-        )
+    # Only the commonest words merge with a space before them in every vocabulary.
+    common = rewrite(case, lambda f: "the" if (f.kind, f.message) == ("assistant", last) else f.text)
+    for later in (rendering, *[rendering.variant(common)] * earlier.text.endswith(" ")):
+        if later.text.startswith(earlier.text) and later.ids[: len(earlier.ids)] != earlier.ids:
+            yield Violation(
+                "prefix",
+                Damage.IDS,
+                "The earlier prompt is a prefix of this one as text, but not as IDs.",
+                actual=later.ids,
+                expected=earlier.ids,
+                labels=("later", "earlier"),
+                case=later.case,
+            )
+            return

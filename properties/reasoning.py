@@ -60,6 +60,7 @@ def reasoning_balanced(rendering: Rendering, contract: Contract) -> Iterator[Vio
     case, reasoning = located.case, contract.reasoning
     beginning, *blocks = _blocks(located)
     as_reasoning = contract.tools.text_beside_call == "reasoning"
+    unclosed = []
     for anchor in located.anchors:
         if anchor.start < beginning.start or located.shown[anchor.number][0] is not anchor:
             continue
@@ -75,13 +76,14 @@ def reasoning_balanced(rendering: Rendering, contract: Contract) -> Iterator[Vio
                 continue
             if case.mode == "prefill" and anchor.message == len(case.messages) - 1 and not reasoning.field:
                 continue  # With no field for it, a prefill is how reasoning is continued.
+            unclosed.append(blocks[latest])
             message = f"A block opened with {reasoning.open!r} is not closed before the text that follows it."
             yield Violation("reasoning", Damage.UNCLOSED, message, at=anchor.message, twin_char=anchor.start)
     for block in blocks:
         if block.closed_again and not rendering.twin.inline:
             message = f"{reasoning.close!r} is written twice for one block."
             yield Violation("reasoning", Damage.CLOSED_TWICE, message, twin_char=block.end)
-        if block.reopened and not rendering.twin.inline:
+        if block.reopened and block not in unclosed and not rendering.twin.inline:
             message = f"{reasoning.open!r} is written twice for one block."
             yield Violation("reasoning", Damage.OPENED_TWICE, message, twin_char=block.start)
 

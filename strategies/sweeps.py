@@ -150,7 +150,7 @@ def _texts(hosts: Sequence[Case]) -> Iterator[Case]:
     for number, samples in enumerate(SAMPLES.values()):
         yield filled(hosts[-1], "@ {}", " ".join(samples))
         yield filled(hosts[0], "{} @" if number % 2 else "@ {}", " ".join(samples))
-    for whole in ("Hello", '{"a": [1.0, "қ"]}', "[1]", "42", "None", " ", "\n"):
+    for whole in ("Hello", '{"a": [1.0, "қ"]}', "[1]", "0042", "42", "None", " ", "\n"):
         yield filled(hosts[-1], "@", whole)
         yield filled(hosts[0], "@", whole)
 
@@ -179,6 +179,7 @@ def _sparse(hosts: Hosts) -> Iterator[Case]:
     outlines += ["user: assistant", "user: assistant user:", "user: assistant user", "user: assistant: user"]
     if hosts.calls:
         outlines += ["tools system: user", "tools developer user", "user call result assistant user"]
+        outlines += ["user call+call result result"]
         swapped = write("tools user call+call result result")
         yield swapped.replace(messages=[swapped.messages[n] for n in (0, 1, 3, 2)])
     yield from map(write, outlines)

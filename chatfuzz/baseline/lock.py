@@ -106,6 +106,8 @@ def compare(lock: Lock | None, current: Lock) -> tuple[list[Problem], list[str]]
         if was and now and None in (was.lines, now.lines):
             if was.sha256 != now.sha256:
                 changed(f"template {name}", _what_became(was, now))
+            else:
+                notes.append(f"`keep_template` has changed. The next approval applies it to '{name}'.")
         elif was and now and unix_lines(was.text) == unix_lines(now.text):
             notes.append(
                 f"The template '{name}' differs from the lock only in its line endings (a git checkout can "

@@ -74,8 +74,7 @@ def _templates(owner: Family, lock: Lock, at_hand: Bundle, trust_remote_code: bo
     pinned = load_bundle(None, owner, Overrides(trust_remote_code=trust_remote_code))
     if not locked(pinned):
         raise ContractError(
-            f"{owner.folder / LOCK}: it keeps only the hash of the approved "
-            "template, and the family's source "
-            "no longer has that template. Restore it, or accept the new one with `chatfuzz approve`."
+            f"{owner.folder / LOCK}: it keeps only the hash of the approved template, and the family's "
+            "source no longer has that template. Restore it, or accept the new one with `chatfuzz approve`."
         )
     return pinned.templates

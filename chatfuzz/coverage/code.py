@@ -25,9 +25,9 @@ class CodeTracer:
         self.steps: set[Step] = set()
         self.modules: set[str] = set()
         self._left = 0
-        functions: list[Any] = [path for path in paths if hasattr(path, "_function")]
+        functions: list[Any] = [path for path in paths if path.function]
         for path in functions:
-            self.modules.update(module.name for module in modules_of(path._function))
+            self.modules.update(module.name for module in modules_of(path.function))
             path._call = self._traced(path._call)
 
     def _traced(self, call: Callable[..., Any]) -> Callable[..., Any]:

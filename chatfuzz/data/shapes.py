@@ -179,7 +179,11 @@ def _usual_key(message: Message, usual: Usual) -> Message | None:
 
 
 def _answer_with(calls: Json, message: Message) -> Message:
-    return {"tool_calls": calls, **message} if message["role"] == "assistant" else message
+    return (
+        message | {"tool_calls": calls}
+        if message["role"] == "assistant" and not calls_of(message)
+        else message
+    )
 
 
 _ROWS = (

@@ -105,7 +105,13 @@ def _edits(
         subject.contract,
         st.sampled_from(range(len(cases))).map(cases.__getitem__),
         st.sampled_from(texts),
-        [*hints.tested * 4, *hints.mentioned, *hints.literals],
+        # Together, they pass a condition that asks for several at once.
+        [
+            *hints.tested * 4,
+            *["\n".join(hints.tested[:40])] * len(hints.tested),
+            *hints.mentioned,
+            *hints.literals,
+        ],
         sorted(n for n in {*hints.numbers, *subject.analysis.numbers} if n > 1),
         arguments,
     )

@@ -150,6 +150,7 @@ def _cut(text: Callable[[], str], becomes: Callable[[str], bool]) -> None:
         while start < len(text()) and cuts < _MOST_CUTS:
             cuts += 1
             shorter = text()[:start] + text()[start + size :]
-            if not (shorter and becomes(shorter)):
+            # White space that a cut lays bare would be a new feature.
+            if not any(becomes(left) for left in dict.fromkeys((shorter, shorter.strip())) if left):
                 start += size
         size //= 2

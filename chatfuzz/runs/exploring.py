@@ -47,7 +47,7 @@ def tour_of(subject: Subject) -> Legs:
         with suppress(Exception):  # It may have no backend, or one with a step that is written in Python.
             parts[-1] = tokenizer.backend_tokenizer.to_str()
     for path in subject.paths:
-        modules = modules_of(function) if (function := getattr(path, "_function", None)) else ()
+        modules = modules_of(path.function) if path.function else ()
         parts += [path.label, *(ast.dump(module.tree) for module in modules)]
     return Legs(subject=sha256("\0".join(parts))[:16], vocabulary=vocabulary_size(subject))
 

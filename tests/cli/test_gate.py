@@ -75,7 +75,7 @@ def test_init_recognises_a_base_and_records_its_overrides(cli, tmp_path):
     assert (tmp_path / "deep/project/.github/workflows/chatfuzz.yml").exists()
     cli("check", "--family", "deep/project/families/tuned", *QUICK, "--json", "r.json")
     [target] = read("r.json")["targets"]
-    assert target["cases"] and target["problems"] == []
+    assert target["cases"] and {problem["kind"] for problem in target["problems"]} == {"unchecked"}
     assert "take its place" in cli("init", MODEL, "--name", "qwen2.5", "--dir", "deep/project").err
 
 

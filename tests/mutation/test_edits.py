@@ -82,6 +82,6 @@ def test_harmless_edits_change_no_prompt(name):
     other = rewritten(source(name), 6 * len(HARMLESS))
     assert parse(other) != parse(source(name))
     reference = Reference(subject.bundle.with_template(other))
-    for case, text in Witnesses(subject, examples=500).pool:
+    for case, before in Witnesses(subject, examples=500).pool:
         outcome = reference.render(case)
-        assert (outcome if isinstance(outcome, str) else None) == text
+        assert (outcome if isinstance(outcome, str) else None) == before.text

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -125,11 +126,14 @@ def execute(command, cwd, **variables):
 
 @contextmanager
 def started(command, cwd):
-    """In a process group of its own, which is what a terminal sends Ctrl-C to."""
+    """In a process group of its own, which is what a terminal sends Ctrl-C to. It has five minutes."""
     with subprocess.Popen(command, start_new_session=True, **_options(cwd, {})) as process:
+        limit = threading.Timer(300, os.killpg, (process.pid, 9))
+        limit.start()
         try:
             yield process
         finally:
+            limit.cancel()
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, 9)
 

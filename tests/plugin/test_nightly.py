@@ -126,7 +126,7 @@ def test_workers_share_a_family_without_repeating_or_losing_a_round(home):
     home.edit("alpha", SOUND, DOUBLED)
     (one,), _ = campaign(home, Budget(examples=rounds(5), seed=1))
     (two,), steps = campaign(home, Budget(examples=rounds(5), seed=1), workers=2)
-    assert [step.cases for step in steps[1:]] == [ROUND] * 4
+    assert len(steps[1:]) == 4 and all(step.cases > ROUND for step in steps[1:])
     assert (one.cases, one.properties, one.transitions) == (two.cases, two.properties, two.transitions)
 
 
@@ -168,7 +168,7 @@ def test_the_time_limit_ends_a_run_and_a_source_that_is_missing_makes_it_incompl
     sources = ("families/alpha/model", "missing.jinja")
     done = home.chatfuzz("fuzz", *sources, "--family=alpha", "--time=12s", "--jobs=1", "--json=report.json")
     assert done.returncode == 2 and "\x1b" not in done.stdout
-    assert re.search(r"^0:\d\d:\d\d of 0:00:12: [\d,]+ cases", done.stdout, re.MULTILINE)
+    assert re.search(r"^0:\d\d:\d\d of 0:00:12, fuzzing: ", done.stdout, re.MULTILINE)
     model, missing = home.report().values()
     assert model["cases"] >= rounds(1) and not model["error"] and "missing.jinja" in missing["error"]
 
@@ -183,7 +183,7 @@ def test_a_worker_that_dies_in_a_round_leaves_its_findings_and_its_seed(home):
 
 
 def reach_the_late_fault(home, process):
-    assert any(" of 8:00:00: " in line for line in process.stdout)
+    assert any(re.search(r" of 8:00:00, fuzzing: [\d,]+ cases, ", line) for line in process.stdout)
     (home.root / "now").touch()
     wait_for(lambda: any(id.startswith("late-") for id in home.saved("alpha")))
     return next(id for id in home.saved("alpha") if id.startswith("late-"))

@@ -209,5 +209,7 @@ def test_ollama_asks_which_of_several_models_is_meant():
 
 
 def test_a_context_limit_is_told_from_a_refusal():
-    with scripted((400, json.dumps({"error": "This model's maximum context length is 8 tokens."}))) as mock:
+    with scripted(
+        (400, json.dumps({"error": "This model's maximum context length is 8 tokens."})), GOOD
+    ) as mock:
         assert serve(mock.url).too_long

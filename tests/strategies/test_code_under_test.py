@@ -134,7 +134,7 @@ USER = "{{- '<|im_start|>user\\n' + content + '<|im_end|>\\n' -}}"
 
 def test_a_fault_behind_a_variable_is_found():
     variant = CHATML.edit(
-        USER, USER.replace("content", "(content | e | string if style == 'web' else content)")
+        USER, USER.replace("content", "(content | replace('<', '&lt;') if style == 'web' else content)")
     )
     finding = hunt(variant.target(), lambda f: f.property == "text_intact")
     assert finding.case["chat_template_kwargs"] == {"style": "web"}

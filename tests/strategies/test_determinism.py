@@ -81,6 +81,6 @@ def test_the_command_line_pytest_xdist_and_ci_have_the_same_cases(tmp_path):
 
     first = noted("cli", "chatfuzz", "check", "--examples", "360", "--seed", "5", PYTHONHASHSEED="1")
     assert {line.split()[0] for line in first} == {"sweep", "hypothesis", "strategy"}
-    options = ("pytest", "properties", "--examples", "360", "--seed", "5")
+    options = ("pytest", "properties", "--chatfuzz-examples=360", "--chatfuzz-seed=5")
     assert noted("pytest", *options, PYTHONHASHSEED="2") == first
     assert noted("xdist", *options, "-n", "1", PYTHONHASHSEED="3", CI="true") == first

@@ -75,7 +75,11 @@ def test_text_is_not_drawn_from_a_small_stock_of_characters():
 def test_kazakh_words_are_composed_and_switch_script():
     words = set(draw(kazakh_words.cyrillic_words(), 200, "0"))
     assert len(words) > 150
-    assert not [word for word in words if set(word) & set("аоұы") and set(word) & set("әеөүі")]
+    # Endings follow the last vowel of the stem.
+    assert not [
+        w for w in words if regex.search("[аоұы][^аоұыәеөүіи]*[лтд]ер|[әеөүі][^аоұыәеөүіи]*[лд]ар", w)
+    ]
+    assert {word[-3:] for word in words} >= {"дан", "ден"}
     assert all(
         regex.search(r"\p{Latin}\p{Cyrillic}|\p{Cyrillic}\p{Latin}", w)
         for w in draw(kazakh_words.mixed_words(), 20, "0")
