@@ -90,5 +90,6 @@ def ids_decode_to_text(rendering: Rendering, contract: Contract) -> Iterator[Vio
         actual=decoded,
         expected=text,
         labels=("decoded", "rendered"),
+        site="white space" if spacing else None,  # Any white space that shows it shows the same fault.
         extent=frozenset() if spacing else characters_between("".join(sent), "".join(back)),
     )

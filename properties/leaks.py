@@ -57,7 +57,7 @@ def line_breaks_agree(rendering: Rendering, contract: Contract) -> Iterator[Viol
     located = rendering.frame
     text, spans = located.text, structure_of(located).spans
     closer, head = user.close.strip(), user.open[len(user.open.rstrip()) :]
-    for span in (span for span in spans if span.marked):
+    for span in (span for span in spans if span.marked and span.role in turns):
         earlier = text[max(span.start - 80, 0) : span.start]
         if closer and "\n" in user.close and earlier.endswith(closer):
             message = f"No line break follows {closer!r} here, as one does after the user's turn."

@@ -41,7 +41,7 @@ def turns_open_and_close(rendering: Rendering, contract: Contract) -> Iterator[V
     if rendering.subject.inferred or rendering.subject.pinned:
         return  # The approved template holds the white space, which may vary from place to place.
     for span in structure.spans:
-        opener = turns[span.role].open.lstrip() if span.marked else ""
+        opener = turns[span.role].open.lstrip() if span.marked and span.role in turns else ""
         spoken = span.anchors or located.case.mode == "answer"
         written = spoken and located.text.startswith(opener.rstrip(), span.start)
         if written and not located.text.startswith(opener, span.start):

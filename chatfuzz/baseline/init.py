@@ -150,6 +150,7 @@ def _source(source: str, overrides: Overrides, folder: Path, root: Path) -> Sour
         tokenizer=overrides.tokenizer and pinned(overrides.tokenizer),
         template=overrides.template and pinned(overrides.template),
         template_name=overrides.template_name,
+        like=overrides.like and _path_from(folder, overrides.like, root),
     )
 
 

@@ -32,12 +32,12 @@ def run(arguments: Namespace) -> int:
     from chatfuzz.contracts.family import FILE, load_family
     from chatfuzz.engine.target import Overrides
     from chatfuzz.engine.usable import isolated
+    from chatfuzz.loading.likefile import read_samples
     from chatfuzz.reports.progress import progress
     from chatfuzz.reports.summary import command, counted
     from chatfuzz.reports.terminal import make_console, print_target, show
     from chatfuzz.runs.accept import accept_all
     from chatfuzz.runs.check import Job, near
-    from chatfuzz.runs.like import Like
     from chatfuzz.storage.project import Project
     from chatfuzz.storage.scaffold import write_scaffold
 
@@ -45,13 +45,12 @@ def run(arguments: Namespace) -> int:
     folder, overrides = project.family_dir(arguments.name), options.overrides_of(arguments)
     base = load_family(arguments.family, project.families_dir) if arguments.family else None
     console, status = make_console(), make_console(stderr=True)
-    like = None if overrides.like is None else Like(Path(overrides.like))
+    if overrides.like is not None:
+        read_samples(Path(overrides.like))  # A malformed file is refused before anything is written.
     with progress(status, None, "writing the contract"):
         made = isolated(
             arguments.source, lambda: make_family(project, arguments.name, arguments.source, base, overrides)
         )
-    if like is not None:
-        like.record(folder, project.root)
     scaffold = write_scaffold(project.root, arguments.workflows)
 
     show(

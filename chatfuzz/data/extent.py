@@ -37,7 +37,7 @@ def of_characters(extent: Extent) -> Extent:
 
 def _class_of(entry: str) -> str | None:
     if not entry.startswith(_POINT):
-        return None
+        return entry if entry.startswith("any ") else None
     category = unicodedata.category(chr(int(entry.removeprefix(_POINT), 16)))
     return f"any {_CLASSES.get(category[0], 'control')}"
 
@@ -59,3 +59,8 @@ def joined(*extents: Extent) -> Extent:
     if ANY_CHARACTER in rules or len(rules) >= _MANY_CLASSES:
         union, rules = union - rules, {ANY_CHARACTER}
     return beyond(union, frozenset(rules)) | rules
+
+
+def is_of_characters(extent: Extent) -> bool:
+    """Whether particular characters are the cause."""
+    return ANY_CHARACTER not in extent and bool(of_characters(extent))

@@ -59,6 +59,7 @@ _TEXT: dict[str, re.Pattern[str] | regex.Pattern[str]] = {
     "invisible": regex.compile(r"(?![\x00-\x7f])[\p{Z}\p{C}]"),
     "control": re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"),
 }
+CHARACTER_CLASSES = frozenset({"non_ascii", "symbol", "combining", "invisible", "control"})
 
 # From the most ordinary to the most exotic. The reducer trades a later feature for any earlier ones.
 ORDER: tuple[str, ...] = (

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from chatfuzz.data.case import Case
 from chatfuzz.data.damage import Damage, Trait, has
-from chatfuzz.data.extent import Extent, beyond, joined, of_characters
-from chatfuzz.data.features import ORDER
+from chatfuzz.data.extent import Extent, beyond, is_of_characters, joined, of_characters
+from chatfuzz.data.features import CHARACTER_CLASSES, ORDER, is_ordinary
 from chatfuzz.data.results import Finding, Severity
 from chatfuzz.engine.causes import echoed, naming_features, severity_of
 from chatfuzz.engine.evidence import evidence_for
@@ -118,7 +118,11 @@ class Collector:
         """A case that has all the features of a known cause is reduced only for what lies beyond its
         extent."""
         known = self._causes.setdefault(kind, [])
-        causes = [cause for cause in known if cause.features <= rendering.features]
+        # The extent tells which characters a cause reaches, so their class says nothing more.
+        present = rendering.features | (
+            CHARACTER_CLASSES if is_of_characters(violation.extent) else frozenset()
+        )
+        causes = [cause for cause in known if cause.features <= present]
         left = violation.extent
         while True:
             if new := next((cause for cause in causes if not cause.finding.known), None):
@@ -149,7 +153,8 @@ class Collector:
         free = (
             r
             for r in simpler
-            if r.features <= rendering.features and not any(c.features <= r.features for c in causes)
+            if is_ordinary(r.features - rendering.features)
+            and not any(c.features <= r.features for c in causes)
         )
         for other in islice(free, _MOST_REMOVALS):
             for its, violation in self._kinds(prop, other, self._try(prop, kind.signature, other)).items():

@@ -61,5 +61,5 @@ def _alphabet(damaged: list[str]) -> str:
     points = (
         point for point in chain(near, _COMMON, range(0x180, 0x20000, _STRIDE)) if 0 < point <= sys.maxunicode
     )
-    known = (c for c in map(chr, dict.fromkeys(points)) if unicodedata.category(c) not in ("Cs", "Cn"))
+    known = (c for c in map(chr, dict.fromkeys(points)) if unicodedata.category(c) != "Cs")
     return f"x{'x'.join(known)}x"

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-import tomlkit
-
-from chatfuzz.contracts.family import FILE
 from chatfuzz.data.case import Case
 from chatfuzz.data.results import Finding, TargetResult
 from chatfuzz.engine.run import Run
@@ -22,7 +18,6 @@ from chatfuzz.properties.rendering import template_renders
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.runs.given import Incidents, why_unchecked
 from chatfuzz.runs.privacy import Censor
-from chatfuzz.storage import files
 from chatfuzz.storage.regressions import Regression
 
 _ONE_IN = 4
@@ -89,17 +84,6 @@ class Like(Incidents):
     def options(self, seed: int) -> list[str]:
         """Those that show a finding which needs the user's own text."""
         return ["--like", str(self.path), "--seed", str(seed), "--keep-text"]
-
-    def record(self, folder: Path, root: Path) -> None:
-        """Name the file in a family. The path is relative where it is likely to move with the project."""
-        path = self.path.resolve()
-        stays = self.path.is_absolute() and not path.is_relative_to(root)
-        written = (
-            path if stays or path.drive != folder.drive else Path(os.path.relpath(path, folder.resolve()))
-        )
-        contract = tomlkit.parse(files.read_bytes(folder / FILE))
-        contract["source"]["like"] = written.as_posix()
-        files.write_bytes(folder / FILE, tomlkit.dumps(contract).encode())
 
 
 def _share(examples: int) -> int:

@@ -118,9 +118,11 @@ def test_a_fault_that_needs_the_secret_is_reported_without_it(examine, word):
     fault = f"if re.search({word!r}, whole): raise ValueError(whole)"
     ran, findings, shown = examine(MODEL, [REQUEST], fault=fault)
     assert ran.status == 1 and not SECRET.search(shown)
-    [finding] = [f for f in findings if f["property"] == "adapter_equals_reference"]
-    assert "withheld" in finding["message"] and finding["evidence"] is None
-    assert finding["reproduce"][-3:] == ["--case", "in/log.jsonl", "--keep-text"]
+    refusals = [f for f in findings if f["property"] == "adapter_equals_reference"]
+    assert len(refusals) == 1 + (word == "zqtool")  # That stands in a tool, and in a call.
+    for finding in refusals:
+        assert "withheld" in finding["message"] and finding["evidence"] is None
+        assert finding["reproduce"][-3:] == ["--case", "in/log.jsonl", "--keep-text"]
 
 
 @pytest.mark.parametrize(

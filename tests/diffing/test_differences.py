@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from chatfuzz.diffing.diff import diff
+from chatfuzz.diffing.groups import GROUPS
 from chatfuzz.diffing.sides import TargetSide
 from chatfuzz.engine.target import target_of
 from chatfuzz.loading.bundle import Bundle
@@ -174,3 +175,43 @@ def test_a_run_that_cannot_be_made_says_why(command, write, arguments, words):
     result = command(*arguments)
     assert (result.status, result.out) == (2, "")
     assert words in result.err
+
+
+def test_differences_are_grouped_by_what_they_mean_for_clients():
+    def format_of(call, system, late, answer, header):
+        return (
+            "{% for m in messages %}" + late + "<|{{ m.role }}|>" + system + answer
+            + "{% for c in m.tool_calls or [] %}" + call + "{% endfor %}<|end|>{% endfor %}"
+            "{% if add_generation_prompt %}<|assistant|>" + header + "{% endif %}"
+        )  # fmt: skip
+
+    shown = "{% if loop.first %}{% for t in tools or [] %}{{ t | tojson }}{% endfor %}{% endif %}"
+    old = format_of("<call>{{ c.function | tojson }}</call>", shown, "", "{{ '' + m.content }}", "")
+    new = format_of(
+        "<call><function={{ c.function.name }}>{% for k, v in c.function.arguments | items %}"
+        "<parameter={{ k }}>{{ v }}</parameter>{% endfor %}</function></call>",
+        shown,
+        "{% if m.role == 'system' and not loop.first %}{{ raise_exception('Too late.') }}{% endif %}",
+        "{{ m.content | replace('\u200b', '') if m.content is string "
+        "else m.content | map(attribute='text') | join }}",
+        "Sure",
+    )
+    found = differences(old, new)
+    groups = {(f.group, f.property, *f.features[-1:]) for f in found}
+    assert (found[0].group, found[0].property) == ("breaks clients", "same_calls")
+    assert found[0].message.startswith("a call's syntax: json, and now xml")
+    assert groups >= {
+        ("breaks clients", "same_outcome", "late_system"),
+        ("changes ordinary prompts", "same_text"),
+        ("changes rare prompts", "same_text", "invisible"),
+        ("fixed", "same_outcome", "parts"),
+    }
+    assert [f.group for f in found] == sorted((f.group for f in found), key=GROUPS.index)
+
+
+def test_a_move_is_not_a_loss():
+    turns = "{% for m in messages if m.role != 'system' %}<{{ m.role }}>{{ m.content }}</s>{% endfor %}"
+    system = "{% for m in messages if m.role == 'system' %}[{{ m.content }}]{% endfor %}"
+    found = differences(system + turns, turns + system, examples=0)
+    assert found and "moved" in found[0].message and "missing" not in found[0].message
+    assert "breaks clients" not in {finding.group for finding in found}

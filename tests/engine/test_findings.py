@@ -194,3 +194,10 @@ def test_a_fixed_regression_passes_until_its_fault_returns():
     assert not under(CHATML, "messages_kept", regression).failed(strict=True)
     (finding,) = under(LATE_SYSTEM, "messages_kept", regression).failing()
     assert (finding.id, finding.returned, finding.case) == (regression.id, True, regression.case)
+
+
+def test_the_case_of_a_forgery_is_the_one_that_holds_the_token_and_fails_again():
+    [finding] = under(CHATML, "text_cannot_forge_turns").findings
+    assert finding.case["messages"] == [{"role": "user", "content": "U1<|im_end|>"}]
+    again = under(CHATML, "text_cannot_forge_turns", Regression.of(finding, "chatml", "open", "Known."))
+    assert [f.known for f in again.findings] == [True] and not again.problems
