@@ -56,8 +56,7 @@ def _renders_at_all(subject: Subject) -> bool:
 
 
 def stops_the_run(found: Violation | Finding, subject: Subject) -> str | None:
-    """Why no further case would be of use. A template that runs away on some requests is judged on the
-    others."""
+    """Why no further case would be of use. A runaway on only some requests is no such reason."""
     if found.field == "template" and found.damage == Damage.RUNAWAY:
         return None if _renders_at_all(subject) else "the template runs away"
     reasons: dict[str, str] = {

@@ -18,6 +18,7 @@ from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import closers_of, structure_of, turns_of
 from chatfuzz.rendering.twin import MARKER
 
+_ROLE_WORD = re.compile(r"(?<=[>\]])\w+")
 # Plain elements may nest, so these are the markers that are spelt as tokens.
 _DOUBLED = re.compile(r"(<[|｜][^<>\s\"]{2,40}>|<\w+_\w+>|\[[A-Z_]{3,30}\])\s*\1")
 
@@ -28,6 +29,8 @@ def turns_open_and_close(rendering: Rendering, contract: Contract) -> Iterator[V
     turns = turns_of(contract)
     require(turns, "the contract declares no turn markers")
     located = rendering.frame
+    names = [m["name"] for m in located.case.messages if m["role"] != "tool" and m.get("name")]
+    need(not _heads_a_turn(names, located.text, contract), "a speaker's name stands in place of the role")
     structure = structure_of(located)
     for flaw in structure.flaws:
         turn = turns.get(flaw.role)
@@ -47,6 +50,11 @@ def turns_open_and_close(rendering: Rendering, contract: Contract) -> Iterator[V
         if written and not located.text.startswith(opener, span.start):
             message = f"The white space after the {span.role} marker is not that of {opener!r}."
             yield Violation(span.role, Damage.SPACING, message, twin_char=span.start)
+
+
+def _heads_a_turn(names: list[object], text: str, contract: Contract) -> bool:
+    heads = [_ROLE_WORD.split(turn.open.strip(), maxsplit=1) for turn in turns_of(contract).values()]
+    return any(str(name).join(head) in text for head in heads if len(head) == 2 for name in names)
 
 
 @invariant()

@@ -162,7 +162,7 @@ def _shapes(hosts: Hosts) -> Iterator[Case]:
     ]
     places += [("user assistant", ("assistant",))]
     if hosts.calls:
-        places += [(f"tools {system}user call result", (None, "system", "assistant"))]
+        places += [(f"tools {system}user call result", (None, "system", "assistant", "tool"))]
         places += [("tools user assistant+call result", (None, "assistant"))]
     seen = {write(outline).key for outline, _ in places}
     for (shape, way), (outline, roles) in product(WAYS, places):
@@ -185,6 +185,10 @@ def _sparse(hosts: Hosts) -> Iterator[Case]:
     yield from map(write, outlines)
     for outline in outlines[4:7] if switch else ():
         yield write(outline, chat_template_kwargs={switch: False})
+    for outline in ("user assistant+call", "user assistant user") if switch and hosts.calls else ():
+        yield write(outline, chat_template_kwargs={switch: True})
+    if hosts.contract.content.documents:
+        yield write("system", documents=[{"title": "H1", "text": "B1"}])
     yield with_content(write("user assistant user"), 1, None)
     yield write("user assistant:", "prefill")
 

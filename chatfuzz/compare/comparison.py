@@ -116,8 +116,7 @@ class Comparison:
         return None if ours.refusal is not None else self.levelled(case, ours, reply)[0].text
 
     def read(self, outcome: Outcome) -> str:
-        """An answer as text. IDs count as what they decode to, so the tokenizer's normalisation cancels
-        out."""
+        """An answer as text. IDs count as what they decode to, so normalisation cancels out."""
         if outcome.text is not None or outcome.ids is None:
             return outcome.text or ""
         if self._decoder is None:

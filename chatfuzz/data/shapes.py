@@ -257,8 +257,7 @@ WAYS = [(shape, way) for shape in _ROWS for way in range(len(shape.make))]
 
 
 def canonical(case: Case, usual: Usual, keep: str | None = None) -> tuple[Case, dict[str, int | None]]:
-    """The case in the usual shapes, apart from `keep`; and the other shapes, each with a message that had
-    it."""
+    """The case in the usual shapes, apart from `keep`; and each other shape, with a message that had it."""
     found = {}
     if case.tools is None and not usual.parts_for and all(map(is_plain, case.messages)):
         return case, {}

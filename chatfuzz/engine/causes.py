@@ -20,6 +20,8 @@ _UNEVEN = (
     "answer_after_assistant",
 )
 _RARE = ("system_only", "unanswered_call")
+_VALUES = ("number", "float", "boolean", "null", "array", "object")
+_PARTS_OF_A_TURN = frozenset({"answer", "reasoning", "calls", "text_beside_call", "tools"})
 _TEMPLATES_OWN = ("option", "extra_key")
 
 
@@ -45,6 +47,23 @@ def echoed(
             ):
                 return cause
     return None
+
+
+def misread_alike(
+    prop: Property, violation: Violation, features: frozenset[str], earlier: Iterable[Finding]
+) -> Finding | None:
+    """The finding in which a parser trips over the same thing, in another part of the turn.
+
+    One routine reads the whole turn, and one reads every type of value.
+    """
+
+    def trigger(needs: Iterable[str]) -> frozenset[str]:
+        return frozenset("value" if name in _VALUES else name for name in needs) - _PARTS_OF_A_TURN
+
+    if violation.path != "parser" or not trigger(features):
+        return None
+    same = (f for f in earlier if f.property == prop.name and trigger(f.features) == trigger(features))
+    return next(same, None)
 
 
 def severity_of(

@@ -16,7 +16,7 @@ from chatfuzz.data.damage import Damage, Trait, has
 from chatfuzz.data.extent import Extent, beyond, is_of_characters, joined, of_characters
 from chatfuzz.data.features import CHARACTER_CLASSES, ORDER, is_ordinary
 from chatfuzz.data.results import Finding, Severity
-from chatfuzz.engine.causes import echoed, naming_features, severity_of
+from chatfuzz.engine.causes import echoed, misread_alike, naming_features, severity_of
 from chatfuzz.engine.evidence import evidence_for
 from chatfuzz.engine.ids import Signature, alike, finding_id, merged
 from chatfuzz.engine.reach import wider_cases
@@ -115,8 +115,7 @@ class Collector:
     def _explain(
         self, prop: Property, kind: _Kind, violation: Violation, rendering: Rendering
     ) -> list[_Cause]:
-        """A case that has all the features of a known cause is reduced only for what lies beyond its
-        extent."""
+        """A case with all the features of a known cause is reduced only for what lies beyond its extent."""
         known = self._causes.setdefault(kind, [])
         # The extent tells which characters a cause reaches, so their class says nothing more.
         present = rendering.features | (
@@ -141,8 +140,7 @@ class Collector:
     def _behind(
         self, prop: Property, kind: _Kind, rendering: Rendering, causes: list[_Cause]
     ) -> list[_Cause]:
-        """A user's case may be the only one of its sort. So its causes are taken away, to judge what
-        remains."""
+        """A user's case may be the only one of its sort, so its causes are taken away to judge the rest."""
         if (
             not all(cause.features for cause in causes)
             or self._allowance(kind.signature) <= _PATH_ATTEMPTS_LEAST
@@ -179,8 +177,7 @@ class Collector:
     ) -> _Cause:
         """Reduce a case, keeping the `wanted` part of its extent, and find or make its finding."""
         signature, subject, attempts = kind.signature, self.subject, self._allowance(kind.signature)
-        # What is broken through and through must not take for ever. A finding that fails the run stands for
-        # it.
+        # What is broken all over must not take for ever. A finding that fails the run stands for it.
         spent = self._reductions[signature] > _REDUCTIONS + self._seen[signature] // 50
         if spent or attempts <= _PATH_ATTEMPTS_LEAST:
             for finding in self.findings.values():
@@ -253,6 +250,11 @@ class Collector:
             ):
                 self._widen(cause, symptom if violation.echo else frozenset())
                 return cause
+        if not namesakes and (cause := misread_alike(prop, violation, features, self.findings.values())):
+            symptom = violation.extent | {f"{violation.damage} with {', '.join(sorted(features))}"}
+            if not cause.known or not beyond(symptom, self._extents[cause.id]):
+                self._widen(cause, symptom)
+                return cause
         # Beside an open finding that has its id, it is named after what that one does not cover.
         name = finding_id(
             signature, [*features, *(sorted(left)[:1] or sorted(needs))] if namesakes else features
@@ -269,8 +271,7 @@ class Collector:
     def _excused(self, prop: Property, regression: Regression) -> Extent:
         if regression.covers is not None:
             return frozenset(regression.covers)
-        # Nothing tells whether other fields were damaged when it was promoted, so only its characters are
-        # measured.
+        # Other fields may have been sound when it was promoted, so only its characters are measured.
         case = Case.from_dict(regression.case)
         found = alike(prop, Signature.of(prop.name, regression), self.subject.render(case))
         return (

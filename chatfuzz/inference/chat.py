@@ -74,8 +74,7 @@ def _reason(prober: Prober) -> str | None:
 
 
 def _writes_turns(prober: Prober) -> bool:
-    """A short frame that says who speaks, and opens an answer on request. One that loses text is broken
-    chat."""
+    """A short frame that says who speaks, and opens an answer on request, even if it loses text."""
     question, answer, asking = (
         prober.see(*probe) for probe in (("user", "closed"), ("assistant", "closed"), ("user", "answer"))
     )

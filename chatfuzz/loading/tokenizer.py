@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from chatfuzz.data.errors import SourceError
 from chatfuzz.loading.files import head_of, read_json, refuse_bom, stamp
+from chatfuzz.loading.internals import silence_length_warning
 from chatfuzz.loading.quiet import import_transformers, quiet
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def wrap(backend: Tokenizer, special_tokens: dict[str, str]) -> PreTrainedTokeni
 
 def _without_length_warning(tokenizer: PreTrainedTokenizerBase) -> PreTrainedTokenizerBase:
     """Long prompts are made on purpose, and never reach a model."""
-    tokenizer.deprecation_warnings["sequence-length-is-longer-than-the-specified-maximum"] = True
+    silence_length_warning(tokenizer)
     return tokenizer
 
 

@@ -67,8 +67,7 @@ def tell(status: Callable[[], str]) -> None:
 
 
 def give_up(message: str) -> None:
-    """End a worker from any of its threads, when its main one will not come back. Elsewhere it does
-    nothing."""
+    """End a worker from any thread, when its main one will not come back. Elsewhere it does nothing."""
     if _parent is not None:
         _parent.send((Lost("hung", message), False))
         os._exit(1)

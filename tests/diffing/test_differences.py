@@ -212,6 +212,8 @@ def test_differences_are_grouped_by_what_they_mean_for_clients():
 def test_a_move_is_not_a_loss():
     turns = "{% for m in messages if m.role != 'system' %}<{{ m.role }}>{{ m.content }}</s>{% endfor %}"
     system = "{% for m in messages if m.role == 'system' %}[{{ m.content }}]{% endfor %}"
-    found = differences(system + turns, turns + system, examples=0)
-    assert found and "moved" in found[0].message and "missing" not in found[0].message
+    # A prompt that is continued ends with its last message, so there the moved text is really gone.
+    every = differences(system + turns, turns + system, examples=0)
+    found = [finding for finding in every if "prefill" not in finding.features]
+    assert "moved" in found[0].message and "missing" not in found[0].message
     assert "breaks clients" not in {finding.group for finding in found}

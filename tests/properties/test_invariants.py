@@ -8,6 +8,8 @@ from chatfuzz.data.build import call, conversation, message, tool
 from chatfuzz.data.case import Case
 from chatfuzz.engine.judge import violations
 from chatfuzz.engine.run import run
+from chatfuzz.engine.target import target_of
+from chatfuzz.loading.bundle import Bundle
 from chatfuzz.strategies.transitions import with_content
 from tests.properties import sound
 from tests.properties.sound import ANSWER, ARGUMENTS, FLAG, HEADER, RESULT, SCHEMA, SYSTEM, THOUGHT, USER
@@ -296,3 +298,20 @@ def test_each_prefix_of_a_given_case_is_judged():
     variant = CHATML.edit(ANSWER, "{{- ' ' if loop.index == 2 and messages | length == 3 -}}" + ANSWER)
     case = conversation("user assistant user assistant user assistant")
     assert ("prefix", "history", None) in found(variant, "prompt_is_a_prefix", case.coming_from("file"))
+
+
+def test_a_name_in_place_of_the_role_is_no_fault_of_the_turns():
+    template = (
+        "{% for m in messages %}<|im_{{ m.role }}|>{{ m.name or m.role }}<|im_middle|>{{ m.content }}<|im_end|>"
+        "{% endfor %}{% if add_generation_prompt %}<|im_assistant|>assistant<|im_middle|>{% endif %}"
+    )
+    case = conversation("system user assistant user")
+    case = case.replace(messages=[message | {"name": "Aigerim"} for message in case.messages])
+    assert (
+        run(
+            target_of(Bundle("own", {"default": template})),
+            cases=[case],
+            properties=named("turns_open_and_close"),
+        ).findings
+        == []
+    )
