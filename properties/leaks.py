@@ -32,6 +32,11 @@ _LEAKS: list[tuple[Damage, Severity, re.Pattern[str], str]] = [
         "the template's own layout",
     ),
 ]
+_BROKEN = [
+    (Damage.HTML_ESCAPED, re.compile(r"[{\[=]\s*(&(?:#34|#39|quot);)\w+"), "its own quotes HTML-escaped"),
+    (Damage.HTML_ESCAPED, re.compile(r"(&lt;)[|/]?\w+\|?&gt;\s*[{\[]"), "its own markers HTML-escaped"),
+    (Damage.MALFORMED, re.compile(r"([{\[,],)[ \"']?\w"), "a comma with nothing before it"),
+]
 
 
 @invariant(every=4)
@@ -46,6 +51,20 @@ def source_stays_out(rendering: Rendering, contract: Contract) -> Iterator[Viola
         if match := pattern.search(text):
             message = f"The prompt has {what}: {match[0][:60]!r}."
             yield Violation("prompt", damage, message, severity, twin_char=match.start())
+
+
+@invariant()
+def frame_is_well_formed(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The template's own syntax around a tool or a call is broken, and the model copies it."""
+    need(not rendering.features.isdisjoint({"tools", "calls", "documents"}), "the case is plain")
+    located = rendering.frame
+    for damage, pattern, what in _BROKEN:
+        for match in pattern.finditer(located.text):
+            # A schema's patterns and defaults are shown as they are, whatever they hold.
+            if match[1] not in located.case.key:
+                message = f"The prompt has {what}: {match[0][:60]!r}."
+                yield Violation("frame", damage, message, twin_char=match.start())
+                break
 
 
 @invariant(severity="warning", every=4)

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.build import conversation
+from chatfuzz.data.case import calls_of
 from chatfuzz.data.damage import Damage
+from chatfuzz.data.features import is_ordinary
 from chatfuzz.data.results import Finding
 from chatfuzz.data.situations import situations
 from chatfuzz.inference.chat import why_not_chat
@@ -49,6 +51,25 @@ def template_renders(rendering: Rendering, contract: Contract) -> Iterator[Viola
         need(not rendering.subject.inferred and not rendering.canonical.twin.switched, "the template refuses")
         need(not rendering.canonical.twin.inline, "the template refuses")
         yield Violation("request", Damage.REFUSED, f"The template refuses what the contract accepts. {said}")
+
+
+@invariant(given="accepted")
+def conversation_can_go_on(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """The template asks for an answer and then refuses the history that holds it, so an agent is stuck."""
+    require(contract.tools.supported, "the family has no tool support")
+    require(rendering.subject.inferred, "the contract says what is refused")
+    case, failure = rendering.canonical.case, rendering.canonical.outcome
+    roles = [message["role"] for message in case.messages]
+    need("tool" in roles and is_ordinary(rendering.features), "the case is no ordinary tool round")
+    if not isinstance(failure, Failure) or failure.kind != "refused":
+        return
+    end = len(roles) - roles[::-1].index("tool")
+    asking, rest = case.replace(messages=case.messages[:end]).in_mode("answer"), case.messages[end:]
+    plain = case.replace(messages=[*conversation("user").messages, *rest])
+    need(rest and not any(map(calls_of, rest)), "no answer follows the results")
+    need(all(isinstance(rendering.subject.prompt(one), str) for one in (asking, plain)), "a part is refused")
+    message = f"The template takes these results, but refuses what follows them: {failure.message[:200]}"
+    yield Violation("request", Damage.REFUSED, message, site=failure.line)
 
 
 def _renders_at_all(subject: Subject) -> bool:

@@ -179,7 +179,8 @@ def _sparse(hosts: Hosts) -> Iterator[Case]:
     outlines += ["user: assistant", "user: assistant user:", "user: assistant user", "user: assistant: user"]
     if hosts.calls:
         outlines += ["tools system: user", "tools developer user", "user call result assistant user"]
-        outlines += ["user call+call result result"]
+        outlines += ["user call+call result result", "tools user call+call result result assistant"]
+        outlines += ["tools user call result assistant user", "tools user call result call result assistant"]
         swapped = write("tools user call+call result result")
         yield swapped.replace(messages=[swapped.messages[n] for n in (0, 1, 3, 2)])
     yield from map(write, outlines)

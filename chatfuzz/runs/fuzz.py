@@ -18,16 +18,13 @@ from chatfuzz.data.errors import CaseError, StorageError
 from chatfuzz.data.results import Finding, TargetResult
 from chatfuzz.engine.run import Run, run
 from chatfuzz.engine.siblings import with_siblings
-from chatfuzz.engine.stream import (
-    DEFAULT_EXAMPLES,
-    ROUND,
-)
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, ROUND
 from chatfuzz.loading.workers import Lost, map_isolated
 from chatfuzz.runs.check import Job, Session, opened, result_of
 from chatfuzz.runs.exploring import Explored, Gains
 from chatfuzz.runs.given import reported
 from chatfuzz.runs.like import Like, remind
-from chatfuzz.runs.rounds import LEGS, Fuzzer, Step
+from chatfuzz.runs.rounds import LEGS, VARIED, Fuzzer, Step
 from chatfuzz.storage.findings import finding_path, waiting
 from chatfuzz.storage.merging import merge_targets
 
@@ -59,7 +56,7 @@ class Budget:
     def rounds(self) -> float:
         if self.examples is None:
             return math.inf
-        return math.ceil(max(self.examples - DEFAULT_EXAMPLES, 0) / ROUND)
+        return math.ceil(max(self.examples - DEFAULT_EXAMPLES, 0) / (ROUND + VARIED))
 
 
 @dataclass

@@ -180,7 +180,7 @@ def test_check_anonymises_and_each_command_reproduces(leaky):
 
 
 def test_a_night_holds_none_of_the_text_though_the_adapter_remembers_it(leaky):
-    options = ("--adapter=leaky:build", "--like=like.jsonl", "--examples=1200", "--seed=1", "--jobs=1")
+    options = ("--adapter=leaky:build", "--like=like.jsonl", "--examples=1800", "--seed=1", "--jobs=1")
     done = leaky.chatfuzz("fuzz", *options, *REPORTS)
     assert done.returncode == 1 and CANARY.casefold() not in written(leaky, done)
     findings = on_the_adapter(leaky)

@@ -4,26 +4,28 @@ import os
 import re
 import shutil
 import signal
+import zlib
 from argparse import ArgumentTypeError
 
 import pytest
 
 from chatfuzz.cli.fuzz import shard
 from chatfuzz.data.durations import duration
-from chatfuzz.engine.stream import DEFAULT_EXAMPLES, ROUND
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, ROUND, round_cases
 from chatfuzz.runs import fuzz
-from chatfuzz.runs.check import Job
+from chatfuzz.runs.check import Job, opened
 from chatfuzz.runs.fuzz import Budget, Campaign
+from chatfuzz.runs.rounds import VARIED
 from chatfuzz.storage.findings import import_findings
-from tests.plugin.support import CHATFUZZ, DOUBLED, MATRIX, PYTEST, SOUND, Home, having, started, wait_for
+from tests.plugin.support import CHATFUZZ, MATRIX, PYTEST, SOUND, Home, having, started, wait_for
 
-# A costly property, which sees one case in four, and fails on about one in 300 of those.
+# A costly property, which sees one case in four, and fails on about one in 30 of the fresh ones.
 RARE = '''
 @invariant(every=4)
 def rare(rendering, contract):
     """Depends on the whole case, so that it cannot be reduced to one that the matrix has."""
     checksum = zlib.crc32(rendering.case.key.encode("utf-8", "surrogatepass"))
-    if checksum % 300 == 0:
+    if checksum % 30 == 0:
         yield Violation("prompt", f"kind_{checksum}", "A rare fault.")
 '''
 
@@ -50,7 +52,7 @@ NIGHTLY = {
 
 
 def rounds(number):
-    return DEFAULT_EXAMPLES + number * ROUND
+    return DEFAULT_EXAMPLES + number * (ROUND + VARIED)
 
 
 def campaign(home, budget, workers=1, names=("alpha",)):
@@ -80,11 +82,11 @@ def test_what_is_no_duration_or_shard_is_refused(read, text):
 
 def test_a_recorded_seed_finds_its_finding_again(home):
     home.extend(RARE)
-    done = home.chatfuzz("fuzz", "--seed=100", f"--examples={rounds(16)}", "--jobs=2", "--json=report.json")
+    done = home.chatfuzz("fuzz", "--seed=100", f"--examples={rounds(4)}", "--jobs=2", "--json=report.json")
     assert done.returncode == 1
-    later = [f for f in home.report()["alpha"]["findings"] if f["property"] == "rare" and f["seed"] > 102]
+    later = [f for f in home.report()["alpha"]["findings"] if f["property"] == "rare" and f["seed"] > 100]
     assert later
-    for finding in later[:2]:
+    for finding in later[:1]:
         assert re.search(
             rf"^0:\d\d:\d\d alpha: error {finding['id']}, seed {finding['seed']}", done.stdout, re.M
         )
@@ -97,11 +99,10 @@ def test_shards_share_no_seed_and_their_findings_merge_by_id(tmp_path):
     seeds, homes = [], []
     for number in (1, 2):
         homes.append(home := Home(tmp_path / f"shard{number}", "alpha"))
-        home.edit("alpha", SOUND, DOUBLED)
-        home.extend(RARE.replace("% 300", "% 60"))
-        home.chatfuzz("fuzz", "--seed=10", f"--shard={number}/2", f"--examples={rounds(4)}", "--jobs=1")
+        home.extend(RARE)
+        home.chatfuzz("fuzz", "--seed=10", f"--shard={number}/2", f"--examples={rounds(2)}", "--jobs=1")
         seeds.append({finding["seed"] for finding in home.saved("alpha").values()})
-    assert {10} < seeds[0] <= {10, 12, 14, 16} and {11} < seeds[1] <= {11, 13, 15, 17}
+    assert seeds == [{10, 12}, {11, 13}]
 
     morning = Home(tmp_path / "morning", "alpha")
     import_findings(morning.project, [home.project.findings_dir for home in homes])
@@ -111,7 +112,7 @@ def test_shards_share_no_seed_and_their_findings_merge_by_id(tmp_path):
 
 def test_saved_findings_are_replayed_and_keep_their_seed(home):
     home.extend(RARE)
-    (found,), _ = campaign(home, Budget(examples=rounds(8), seed=100))
+    (found,), _ = campaign(home, Budget(examples=rounds(2), seed=100))
     rare = {(f.id, f.seed) for f in found.findings if f.property == "rare" and f.seed > 100}
     (again,), _ = campaign(home, Budget(examples=0))
     assert rare and rare <= {(f.id, f.seed) for f in again.findings}
@@ -123,11 +124,23 @@ def test_saved_findings_are_replayed_and_keep_their_seed(home):
 
 
 def test_workers_share_a_family_without_repeating_or_losing_a_round(home):
-    home.edit("alpha", SOUND, DOUBLED)
-    (one,), _ = campaign(home, Budget(examples=rounds(5), seed=1))
-    (two,), steps = campaign(home, Budget(examples=rounds(5), seed=1), workers=2)
-    assert len(steps[1:]) == 4 and all(step.cases > ROUND for step in steps[1:])
-    assert (one.cases, one.properties, one.transitions) == (two.cases, two.properties, two.transitions)
+    home.extend('''
+        @invariant()
+        def noted(rendering, contract):
+            """Leaves a line for each case."""
+            with open(Path(__file__).parents[1] / "cases.log", "a") as log:
+                print(zlib.crc32(rendering.case.key.encode("utf-8", "surrogatepass")), file=log)
+            return ()
+    ''')
+    _, steps = campaign(home, Budget(examples=rounds(4), seed=1), workers=2)
+    seen = set((home.root / "cases.log").read_text().split())
+    assert len(steps[1:]) == 3 and all(step.cases > ROUND for step in steps[1:])
+    with opened(Job(home.project, None, home.family("alpha"))) as session:
+        subject = session.target.subject
+        for seed, expected in ((2, True), (3, True), (4, True), (5, False)):
+            keys = {subject.render(case).canonical.case.key for case in round_cases(subject, seed)}
+            sums = {str(zlib.crc32(key.encode("utf-8", "surrogatepass"))) for key in keys}
+            assert (len(sums & seen) > len(sums) * 0.6) == expected
 
 
 def test_known_findings_pass_a_long_run(home):
@@ -138,7 +151,7 @@ def test_known_findings_pass_a_long_run(home):
             yield Violation("user", "wrong", "A known fault.")
     ''')
     regression = home.promote_errors("alpha")
-    (result,), _ = campaign(home, Budget(examples=rounds(3), seed=1))
+    (result,), _ = campaign(home, Budget(examples=rounds(2), seed=1))
     (known,) = [finding for finding in result.findings if finding.property == "always"]
     assert known.known and known.count == result.properties["always"].violated > rounds(2) // 2
     assert not result.failed() and regression.id not in home.saved("alpha")

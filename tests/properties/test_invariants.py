@@ -225,6 +225,28 @@ PAIRS = {
         "{{- '</tool_call>' * (message.tool_calls or []) | length -}}",
         "{%- endgeneration -%}{{- '</tool_call>' * (message.tool_calls or []) | length -}}{%- generation -%}",
     ),
+    "a call's quotes escaped": Pair(
+        "frame_is_well_formed frame html_escaped",
+        calling(city="Oslo"),
+        CHATML,
+        "call.function.name | tojson",
+        "call.function.name | tojson | safe",
+    ),
+    "a comma before the first argument": Pair(
+        "frame_is_well_formed frame malformed",
+        calling(city="Oslo"),
+        CHATML,
+        ARGUMENTS,
+        ARGUMENTS + " | replace('{', '{,')",
+    ),
+    "results counted as turns": Pair(
+        "conversation_can_go_on request refused",
+        conversation("tools user call+call result result assistant"),
+        CHATML,
+        ANSWER,
+        "{{- raise_exception('Turns must alternate.') if loop.index0 > 3 and loop.index0 is even "
+        "and loop.previtem.role == 'tool' -}}" + ANSWER,
+    ),
     "prompt for the next answer trained": Pair(
         f"{MASK} too_wide",
         conversation("user"),
@@ -302,8 +324,8 @@ def test_each_prefix_of_a_given_case_is_judged():
 
 def test_a_name_in_place_of_the_role_is_no_fault_of_the_turns():
     template = (
-        "{% for m in messages %}<|im_{{ m.role }}|>{{ m.name or m.role }}<|im_middle|>{{ m.content }}<|im_end|>"
-        "{% endfor %}{% if add_generation_prompt %}<|im_assistant|>assistant<|im_middle|>{% endif %}"
+        "{% for m in messages %}<|im_{{ m.role }}|>{{ m.name or m.role }}<|im_middle|>{{ m.content }}"
+        "<|im_end|>{% endfor %}{% if add_generation_prompt %}<|im_assistant|>assistant<|im_middle|>{% endif %}"
     )
     case = conversation("system user assistant user")
     case = case.replace(messages=[message | {"name": "Aigerim"} for message in case.messages])
