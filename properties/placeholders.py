@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.build import conversation, message
+from chatfuzz.data.case import Case
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.results import Severity
 from chatfuzz.inference.atoms import markers
@@ -32,10 +33,14 @@ def placeholders_match_configs(rendering: Rendering, contract: Contract) -> Iter
     require(not bundle.mismatch, "the tokenizer is another model's")
     named = _named(bundle)
     takes = {str(kind) for kind in contract.content.media}
-    require(takes or named, "the family takes no media")
+    meant = {kind: found for kind in _USES if (found := _meant_for(rendering, kind))}
+    require(takes or named or meant, "the family takes no media")
     for kind in _USES:
         if kind in takes:
             yield from _judge(rendering, kind, named)
+        elif kind in meant and _drops(rendering, kind):
+            text = f"The template has {listed(meant[kind])} for {kind} parts, but silently drops them."
+            yield Violation(kind, Damage.NO_PLACEHOLDER, text, case=_having(kind))
         # A tokenizer's own copy may be for text alone, and a tokenizer may be shared with a model that sees.
         elif not bundle.processor_templates:
             yield from _untaken(rendering, kind, named.get(kind, {}))
@@ -46,7 +51,7 @@ def _untaken(rendering: Rendering, kind: str, own: dict[str, str]) -> Iterator[V
     prompt = _with_part(rendering, kind)
     stated = {token: file for token, file in own.items() if file in (MODEL, PROCESSOR)}
     if stated and not any(token in prompt for token in own):
-        dropped = "U1" in prompt and prompt == _with_part(rendering, None)
+        dropped = _drops(rendering, kind)
         text = f"The template {'silently drops' if dropped else 'has no placeholder for'} {kind} parts."
         severity: Severity = "error" if dropped and kind == "image" else "warning"
         yield Violation(kind, Damage.NO_PLACEHOLDER, text + _expected(stated), severity)
@@ -90,10 +95,27 @@ def _expected(own: dict[str, str]) -> str:
     return "".join(f" {file} names {token!r}." for token, file in list(own.items())[:3])
 
 
-def _with_part(rendering: Rendering, kind: str | None) -> str:
+def _having(kind: str | None) -> Case:
     parts = [*([{"type": kind}] if kind else []), {"type": "text", "text": "U1"}]
-    prompt = rendering.subject.prompt(conversation("user").replace(messages=[message("user", parts)]))
+    return conversation("user").replace(messages=[message("user", parts)])
+
+
+def _with_part(rendering: Rendering, kind: str | None) -> str:
+    prompt = rendering.subject.prompt(_having(kind))
     return prompt if isinstance(prompt, str) else ""
+
+
+def _drops(rendering: Rendering, kind: str) -> bool:
+    prompt = _with_part(rendering, kind)
+    return "U1" in prompt and prompt == _with_part(rendering, None)
+
+
+def _meant_for(rendering: Rendering, kind: str) -> list[str]:
+    """The template's own markers for a kind of part that it tests for by name."""
+    subject = rendering.subject
+    if kind not in subject.analysis.compared:
+        return []
+    return [m for m in dict.fromkeys(markers(subject.bundle.templates["default"])) if _kind_of(m) == kind]
 
 
 def _kind_of(marker: str) -> str | None:

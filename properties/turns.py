@@ -52,6 +52,24 @@ def turns_open_and_close(rendering: Rendering, contract: Contract) -> Iterator[V
             yield Violation(span.role, Damage.SPACING, message, twin_char=span.start)
 
 
+@invariant(severity="warning", once=True)
+def system_has_a_turn(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """Where one marker and a role's name open every other turn, bare text is likely a forgotten wrapper."""
+    user, assistant = (
+        _ROLE_WORD.split(turn.open.strip())[0] if turn else ""
+        for turn in (contract.turns.user, contract.turns.assistant)
+    )
+    require(user and user == assistant, "the turns share no marker")
+    need(rendering.features == {"system"}, "the case is not a system message and a question")
+    located = rendering.frame
+    need(located.anchors and located.anchors[0].kind == "system", "the system text is not shown first")
+    if user not in located.glue[0] and user in located.glue[1] and not markers(located.glue[0])[1:]:
+        message = f"The system text stands bare, while {user!r} opens every other turn."
+        yield Violation(
+            "system", Damage.UNOPENED, message, at=0, twin_char=located.anchors[0].start, echo=True
+        )
+
+
 def _heads_a_turn(names: list[object], text: str, contract: Contract) -> bool:
     heads = [_ROLE_WORD.split(turn.open.strip(), maxsplit=1) for turn in turns_of(contract).values()]
     return any(str(name).join(head) in text for head in heads if len(head) == 2 for name in names)

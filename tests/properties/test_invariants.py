@@ -239,6 +239,13 @@ PAIRS = {
         ARGUMENTS,
         ARGUMENTS + " | replace('{', '{,')",
     ),
+    "system text bare": Pair(
+        "system_has_a_turn system unopened",
+        conversation("system user"),
+        CHATML,
+        SYSTEM,
+        "content",
+    ),
     "results counted as turns": Pair(
         "conversation_can_go_on request refused",
         conversation("tools user call+call result result assistant"),
@@ -325,7 +332,8 @@ def test_each_prefix_of_a_given_case_is_judged():
 def test_a_name_in_place_of_the_role_is_no_fault_of_the_turns():
     template = (
         "{% for m in messages %}<|im_{{ m.role }}|>{{ m.name or m.role }}<|im_middle|>{{ m.content }}"
-        "<|im_end|>{% endfor %}{% if add_generation_prompt %}<|im_assistant|>assistant<|im_middle|>{% endif %}"
+        "<|im_end|>{% endfor %}{% if add_generation_prompt %}"
+        "<|im_assistant|>assistant<|im_middle|>{% endif %}"
     )
     case = conversation("system user assistant user")
     case = case.replace(messages=[message | {"name": "Aigerim"} for message in case.messages])
@@ -337,3 +345,15 @@ def test_a_name_in_place_of_the_role_is_no_fault_of_the_turns():
         ).findings
         == []
     )
+
+
+@pytest.mark.parametrize(("holder", "dropped"), [("m", True), ("part", False)])
+def test_a_placeholder_that_no_part_reaches_is_found(holder, dropped):
+    template = (
+        "{% for m in messages %}<|{{ m.role }}|>{% if m.content is string %}{{ m.content }}{% else %}"
+        "{% for part in m.content %}{{ '<|AUDIO|>' if " + holder + ".type == 'audio' else part.text }}"
+        "{% endfor %}{% endif %}<|end|>{% endfor %}{{ '<|assistant|>' if add_generation_prompt }}"
+    )
+    target = target_of(Bundle("own", {"default": template}))
+    result = run(target, examples=0, properties=named("placeholders_match_configs"))
+    assert [finding.field for finding in result.failing()] == ["audio"] * dropped
