@@ -81,7 +81,7 @@ def ids_decode_to_text(rendering: Rendering, contract: Contract) -> Iterator[Vio
         return
     spacing = ["".join(piece.split()) for piece in sent] == ["".join(piece.split()) for piece in back]
     # SentencePiece writes a space as U+2581, so that character itself comes back as a space.
-    by_design = [piece.replace("\u2581", " ").strip() for piece in sent] == back
+    by_design = [piece.replace("\u2581", " ").strip() for piece in sent] == back and _marks_spaces(rendering)
     yield Violation(
         "ids",
         Damage.SPACING if spacing else Damage.ALTERED,
@@ -93,3 +93,8 @@ def ids_decode_to_text(rendering: Rendering, contract: Contract) -> Iterator[Vio
         site="white space" if spacing else None,  # Any white space that shows it shows the same fault.
         extent=frozenset() if spacing else characters_between("".join(sent), "".join(back)),
     )
+
+
+def _marks_spaces(rendering: Rendering) -> bool:
+    tokenizer = rendering.subject.bundle.tokenizer
+    return tokenizer is not None and "\u2581" in "".join(tokenizer.tokenize("a b"))

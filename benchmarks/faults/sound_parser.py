@@ -35,6 +35,8 @@ def parse(text: str) -> dict:
         reasoning, closer, text = body.partition("\n</think>\n\n")
         if not closer:
             reasoning, _, text = body.partition("\n</think>")
+    elif text.startswith("<think>"):
+        reasoning, _, text = text.removeprefix("<think>").partition("</think>")
     for opener in OPENER.finditer(text):
         if calls := _calls(text, opener.start()):
             content = text[: opener.start()].removesuffix("\n")
