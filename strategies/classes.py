@@ -209,6 +209,11 @@ WHOLES: dict[str, tuple[str, ...]] = {
         *("‹n›.10", "1e5", "1_000", "+7‹#10›", "0x1F", " ‹n› ", "٤٢", "‹#20›", "[]", "{}", '""', "a,b,c"),
         *("'‹word›'", "{'a': True}", "b'‹word›'", "aGVsbG8gd29ybGQgYWdhaW4gYW5kIGFnYWlu"),
     ),
+    "uncanonical": (
+        *("‹x32›", "550E8400-E29B-41D4-A716-446655‹#6›", "2025-1-5", "1:05", "::0001", "010.0.0.‹octet›"),
+        *("‹Word›@Example.COM", "HTTP://Example.COM:80", "a%20b+c", "./a//b/", "en_us", "#FfF"),
+        *("CafÃ© itâ€™s", "Ð¡Ó™Ð»ÐµÐ¼", "=?utf-8?q?a=C3=A9?=", "xn--80ak6aa92e"),
+    ),
     "json": (
         '{"b":1,"a":1.10,"a":"\\u049b\\/","c":1E400,"d":null}',
         '[\n  {\n    "id": ‹#20›\n  }\n]',

@@ -20,6 +20,7 @@ Pack = dict[str, list[str]]
 
 _TOKENIZED = 6000
 """A run spares its tokenizer most of the cases that are much longer."""
+_EXCHANGES = 16
 _NAME = re.compile(r"[\w.:/-]{1,56}", re.ASCII)
 _KEY = re.compile(r"[\w.:/$@\[\] -]{1,56}")
 
@@ -51,6 +52,11 @@ def for_the_tokenizer(hosts: Hosts, text: str) -> Iterator[Case]:
         yield filled(hosts.write("user"), "{} @ {}", text[start : start + size])
 
 
+def as_messages(hosts: Hosts, pieces: Sequence[str]) -> Iterator[Case]:
+    """Each as the whole of every field of one exchange."""
+    return (hosts.dialogue(pieces[start : start + _EXCHANGES]) for start in range(0, len(pieces), _EXCHANGES))
+
+
 def as_values(hosts: Hosts, values: Sequence[Json]) -> Iterator[Case]:
     """Each as a whole argument and as a value in a JSON result. Short strings are also choices."""
     if hosts.calls and values:
@@ -73,7 +79,8 @@ def as_names(hosts: Hosts, as_keys: Sequence[str], as_tools: Sequence[str]) -> I
         authors = [names[0]] * bool(hosts.system) + [name for name in names for _ in range(2)]
         yield chat.replace(messages=[m | {"name": n} for m, n in zip(chat.messages, authors, strict=True)])
     if hosts.calls and keys:
-        for arguments in (keys, {"k1": keys, "k2": [keys]}):
+        holding = [dict.fromkeys(keys, inner) for inner in ({"k1": "V1"}, ["V1"])]
+        for arguments in (keys, {"k1": keys, "k2": [keys]}, *holding):
             case = hosts.loop([("f1", arguments, json.dumps(arguments, ensure_ascii=False))])
             yield case.replace(tools=[tool_with(arguments)])
     if hosts.calls and names:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json
@@ -12,18 +12,23 @@ from chatfuzz.strategies.hosts import Hosts, filled
 from chatfuzz.strategies.transitions import with_content
 
 _LONG = "The same long opening. " * 14
+_LONGEST_KEY = 8192
 _TEXTS = ("Café open", "Café open", "café OPEN", "Cafe\u0301 open", "Café  open", "open Café", "Café open!")
 _AROUND = (f"{_LONG}1{_LONG}", f"{_LONG}2{_LONG}", f"{_LONG}1{_LONG}")
 _VALUES: tuple[Json, ...] = (1, 1, 1, 1, True, 1.0, "1", [1, 2], [2, 1], [1, 1], 0, False, None, "")
 
 
-def repeat_cases(hosts: Hosts) -> Iterator[Case]:
+def repeat_cases(hosts: Hosts, numbers: Iterable[int] = ()) -> Iterator[Case]:
+    """Any of the `numbers` may be how much of a text goes into a key."""
     write = hosts.write
     yield hosts.dialogue(_TEXTS)
     yield hosts.dialogue(_AROUND)
     # A cache that outlives the request needs the near copies one after the other.
     for text in (*_AROUND[:2], *_TEXTS[1:5]):
         yield filled(hosts.brief, "@", text)
+    if longest := max((number for number in numbers if len(_LONG) < number <= _LONGEST_KEY), default=0):
+        same = _LONG * (longest // len(_LONG) + 1)
+        yield from (filled(hosts.brief, "@", f"{same}{middle}{same}") for middle in "12")
     for outline in (
         "user user",
         "system system user",

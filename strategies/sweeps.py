@@ -76,7 +76,7 @@ def sweeps(
             for pattern in ("{} @ {}", "@", "@{}@")
             for text in hints.literals
         ),
-        repeat_cases(hosts),
+        repeat_cases(hosts, hints.numbers),
         *others,
         as_names(hosts, [*SCHEMA_KEYS, *ODD_KEYS], NAMES),
     ]

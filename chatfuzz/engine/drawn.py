@@ -138,6 +138,8 @@ class _Batch:
         yield from packed.together(hosts, pieces, "\n", " ")
         yield from packed.together(hosts, [stock.blocks], " ")
         yield from packed.as_values(hosts, [*INTEGERS, *FLOATS, *SHAPED, *(p for p in pieces if len(p) < 60)])
+        if self.subject.paths:  # Templates hardly look at what a text is, and code often does.
+            yield from packed.as_messages(hosts, self.inert(chain(*map(stock.pack.__getitem__, WHOLES))))
         tokenizer: Any = self.subject.bundle.tokenizer
         if tokenizer is not None:
             ids = range(stock.offset % 97, tokenizer.vocab_size, tokenizer.vocab_size // 300 + 1)

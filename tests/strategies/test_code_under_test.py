@@ -3,10 +3,11 @@
 import sys
 import textwrap
 import uuid
+from importlib import import_module
 
 import pytest
 
-from chatfuzz.engine.stream import swept_cases
+from chatfuzz.engine.stream import DEFAULT_EXAMPLES, gate_cases, swept_cases
 from chatfuzz.loading.analysis import analyse
 from chatfuzz.loading.constants import constants_of
 from chatfuzz.serving.functions import FunctionAdapter, FunctionParser
@@ -149,3 +150,15 @@ def test_a_value_that_leaves_things_out_on_purpose_goes_only_to_an_adapter():
     assert origins() == []
     subject.adapter = FunctionAdapter("plain", lambda request: "")
     assert origins() == ["probe"]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    ["gateway_identifier_format", "gateway_mojibake_repair", "gateway_system_prompt_cache"],
+)
+def test_the_default_stream_reaches_whole_texts_and_near_copies(fault):
+    rewrite = import_module(f"benchmarks.faults.held_out.{fault}").rewrite
+    subject = CHATML.target().subject
+    subject.adapter = FunctionAdapter("gateway", rewrite)
+    requests = (case.to_dict() for case in gate_cases(subject, DEFAULT_EXAMPLES, 0))
+    assert any(rewrite(request) != request for request in requests)
