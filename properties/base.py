@@ -48,6 +48,8 @@ class Violation:
     """The request that fails, where the property made it from the one that it was given."""
     extent: Extent = frozenset()
     """The places and characters that it touches, where `field` does not tell."""
+    trained: list[int] | None = None
+    """The positions in the IDs of `actual` that have a label."""
 
 
 Check = Callable[[Rendering, Contract], Iterable[Violation]]

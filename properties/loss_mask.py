@@ -2,52 +2,87 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Protocol
 
 from chatfuzz.contracts.contract import Contract
+from chatfuzz.data.build import conversation
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.inference.atoms import shared_start
 from chatfuzz.loading.reference import Failure
 from chatfuzz.properties.base import NotApplicable, Violation, invariant, need, require
-from chatfuzz.rendering.batching import Mask, mask_of
+from chatfuzz.rendering.batching import mask_of
 from chatfuzz.rendering.located import Anchor, Located
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.turns import closers_of
 from chatfuzz.rendering.twin import any_of
 
-_TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
 _TRAINED = ("assistant", "reasoning", "argument")
 _UNTRAINED = ("system", "developer", "user", "result", "tool_description")
+_GENERATED = ("sweep", "hypothesis")
 _ANSWERS = 4
-"""How many of a case's last answers are compared with the prompt that asks for them."""
+"""How many of a generated case's last answers are compared with the prompt that asks for them."""
+NO_MASK = (
+    "The template has no {% generation %} block, so transformers can make no mask of the answers. "
+    "Add one, or check your collator's own labels with --adapter."
+)
+
+
+class Mask(Protocol):
+    """What is trained, by places in the twin's prompt."""
+
+    def covered(self, start: int, end: int) -> str: ...
+
+    def left_out(self, start: int, end: int) -> str: ...
 
 
 @invariant(every=8)
 def loss_mask_covers_answers(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """Fine-tuning teaches the model the user's lines, or never teaches it to answer or to stop."""
     subject, reason = rendering.subject, "the template has no {% generation %} block"
-    require(any("endgeneration" in template for template in subject.bundle.templates.values()), reason)
-    need(_TAG.search(subject.reference.template_for(rendering.case)), reason)
+    require(subject.reference.masking, reason)
+    need(subject.reference.template_for(rendering.case) in subject.reference.masking, reason)
     need(rendering.case.mode != "prefill", "a message is continued")
     located = rendering.frame
     mask = mask_of(subject.reference, located.case, located.text)
     if isinstance(mask, Failure):
         raise NotApplicable("the mask could not be made")
+    last_only = contract.training is not None and contract.training.answers == "last"
+    yield from misfits(rendering, mask, len(located.case.messages) - 1 if last_only else 0)
+
+
+@invariant(severity="warning", once=True)
+def trained_template_has_a_mask(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
+    """A trainer that is told to train on the answers alone gets an empty mask, and raises or learns nothing.
+    One that is not told trains on the prompts too."""
+    subject = rendering.subject
+    require(contract.training and contract.training.answers, "the family declares no trained answers")
+    example = subject.adapter and subject.adapter.serve(conversation("user assistant")).example
+    require(not example or example.labels is None, "the adapter makes the labels")
+    if subject.reference.template_for(rendering.case) not in subject.reference.masking:
+        yield Violation("template", Damage.UNTRAINED, NO_MASK)
+
+
+def misfits(rendering: Rendering, mask: Mask, first: int) -> Iterator[Violation]:
+    """Where a mask is not what the model must write. Answers before the message `first` are not judged."""
+    located = rendering.located
     for place, anchor in enumerate(located.anchors):
         words = anchor.kind.replace("_", " ")
         if anchor.kind in _UNTRAINED and mask.covered(anchor.start, anchor.end):
             yield Violation("mask", Damage.TOO_WIDE, f"The mask covers {words} text.", twin_char=anchor.start)
+        elif anchor.message < first:
+            continue
         elif anchor.kind in _TRAINED and mask.left_out(anchor.start, anchor.end):
             yield _too_narrow(f"the {words} text", anchor)
         elif anchor.kind in ("assistant", "reasoning") or _in_call(located, anchor):
             yield from _after(rendering, mask, place)
     messages = located.case.messages
     ends = [i for i, m in enumerate(messages) if i and m["role"] == "assistant" != messages[i - 1]["role"]]
-    for index in [*ends[-_ANSWERS:], *[len(messages)] * (messages[-1]["role"] != "assistant")]:
+    ends = [end for end in ends if end >= first][-_ANSWERS if rendering.case.origin in _GENERATED else 0 :]
+    for index in [*ends, *[len(messages)] * (messages[-1]["role"] != "assistant")]:
         with suppress(NotApplicable):
             # A header that is missing from the prompt leaves the model to write it.
             yield from (replace(found, echo=True) for found in _before(rendering, mask, index))

@@ -34,6 +34,7 @@ class Contract(Table):
     tools: schema.Tools = schema.Tools()
     reasoning: schema.Reasoning = schema.Reasoning()
     refusals: schema.Refusals = schema.Refusals()
+    training: schema.Training | None = None
     adapter: AdapterTable | None = None
     parser: ParserTable | None = None
     serving: dict[str, JsonValue] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import field_validator, model_serializer, model_validator
+from pydantic import Field, field_validator, model_serializer, model_validator
 
 from chatfuzz.contracts.table import Table, nearest
 from chatfuzz.data.features import ORDER
@@ -242,3 +242,12 @@ class Refusals(Table):
             for name in sorted(set(entry).difference(ORDER)):
                 raise ValueError(f"unknown feature '{name}'; did you mean '{nearest(name, ORDER)}'?")
         return entries
+
+
+class Training(Table):
+    """How the model is fine-tuned."""
+
+    answers: Literal["all", "last"] | None = None
+    """Which answers of a conversation are trained. Without it, training only the last is a warning."""
+    max_length: int | None = Field(default=None, gt=0)
+    """The number of tokens at which the trainer cuts a row, as for `--max-length`."""

@@ -73,6 +73,11 @@ class Case:
             return "prefill"
         return "answer" if self.add_generation_prompt else "closed"
 
+    @property
+    def is_transcript(self) -> bool:
+        """It is finished and ends in an answer, as what a model is trained on does."""
+        return self.mode == "closed" and self.messages[-1]["role"] == "assistant"
+
     def replace(self, **changes: Any) -> Case:
         fields: dict[str, Any] = {
             "messages": self.messages,

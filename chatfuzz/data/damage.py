@@ -118,6 +118,15 @@ class Damage(StrEnum):
     TOO_WIDE = "too_wide", "covers what the model does not write"
     TOO_NARROW = "too_narrow", "leaves out what the model must write"
     NO_TERMINATOR = "no_terminator", "leaves out the terminator of an answer"
+    UNTRAINED = "untrained", "trains nothing"
+    LAST_ONLY = "last_only", "trains only the last answer, which the contract does not declare"
+    OFF_BY_ONE = "off_by_one", "is off by one token"
+    SHIFTED = "shifted", "is shifted, although the model shifts it itself"
+    OTHER_LABELS = "other_labels", "has a label that is not its token's ID"
+    OTHER_LENGTH = "other_length", "is not as long as the IDs"
+    PADDING_TRAINED = "padding_trained", "trains the padding"
+    HIDDEN = "hidden", "hides a token of the conversation"
+    CUT_OFF = "cut_off", "is cut off before its stop token"
 
     # A model's files.
     SAVED_TRUNCATION = "saved_truncation", "is cut by a setting saved in the tokenizer"

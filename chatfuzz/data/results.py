@@ -21,6 +21,10 @@ class Side(BaseModel):
     """The decoded text of each ID."""
     special: list[int] = []
     """Positions in `ids` that hold control tokens."""
+    trained: list[int] | None = None
+    """Positions in `ids` that are trained, where a mask or labels are at issue."""
+    mask: list[tuple[int, int]] | None = None
+    """The same as stretches of `text`, each a start and an end, where a template marks them."""
 
 
 class Evidence(BaseModel):

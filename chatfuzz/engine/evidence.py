@@ -5,6 +5,7 @@ from __future__ import annotations
 from chatfuzz.data.results import Evidence, Side
 from chatfuzz.engine.judge import given_to
 from chatfuzz.properties.base import Property, Violation
+from chatfuzz.rendering.batching import show_mask
 from chatfuzz.rendering.evidence import evidence_of, side_of
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 
@@ -32,4 +33,8 @@ def evidence_for(prop: Property, violation: Violation, rendering: Rendering) -> 
     paired = violation.expected is not None
     expected = None if violation.expected is None else side(violation.labels[1], violation.expected)
     label = violation.labels[0] if paired or violation.actual is not None else "prompt"
-    return evidence_of(side(label, actual), expected, char)
+    shown = side(label, actual)
+    shown.trained = violation.trained
+    if violation.field == "mask":
+        show_mask(shown, reference, rendering.case)
+    return evidence_of(shown, expected, char)

@@ -33,6 +33,7 @@ _TOKENIZING_SECONDS = 30.0
 _KNOWN_RUNAWAY_SECONDS = 0.04
 """How long a template is given at a line where it has already run away."""
 _OTHER_TOKENS = re.compile(r"\b(pad|unk|sep|cls|mask)_token\b")
+_GENERATION = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Reference:
             # A template that names another special token would crash through no fault of its own.
             named = _OTHER_TOKENS.findall("".join(bundle.templates.values()))
             self._tokens = {f"{name}_token": f"<|chatfuzz_{name}|>" for name in named} | self._tokens
+        self.masking = {text for text in bundle.templates.values() if _GENERATION.search(text)}
+        """The templates that have a `{% generation %}` block."""
         self._within_limits: Case | None = None
         self._runaways: set[int | None] = set()
 
@@ -102,11 +105,36 @@ class Reference:
 
     def generation_spans(self, case: Case) -> list[tuple[int, int]] | Failure:
         """The characters that `{% generation %}` blocks write."""
+        if self.continues_fields:  # transformers 5 drops these before it renders.
+            case = case.replace(
+                messages=[{k: v for k, v in m.items() if v is not None} for m in case.messages]
+            )
         outcome = self._below_the_tokenizer(case, return_assistant_tokens_mask=True)
         return outcome if isinstance(outcome, Failure) else list(outcome[1][0])
 
-    def _below_the_tokenizer(self, case: Case, **options: Any) -> Any:
+    def mask(self, case: Case) -> list[tuple[int, int]] | None:
+        """The stretches of the prompt that are trained. None where the template or the case has no mask."""
+        if case.continue_final_message or self.template_for(case) not in self.masking:
+            return None
+        spans = self.generation_spans(case)
+        if isinstance(spans, Failure):
+            return None
+        joined: list[tuple[int, int]] = []
+        for start, end in sorted(spans):
+            if joined and start <= joined[-1][1]:
+                joined[-1] = joined[-1][0], max(end, joined[-1][1])
+            elif start < end:
+                joined.append((start, end))
+        return joined
 
+    def token_ends(self, text: str) -> list[int] | None:
+        """Where in a text each of its tokens ends. Only a fast tokenizer tells."""
+        if not self._host.is_fast:
+            return None
+        encoding = self._host(text, add_special_tokens=False, return_offsets_mapping=True)
+        return [end for _, end in encoding["offset_mapping"]]
+
+    def _below_the_tokenizer(self, case: Case, **options: Any) -> Any:
         arguments: dict[str, Any] = self.bundle.special_tokens | self._arguments(case) | options
         return self._impatiently(FROZEN, lambda: render_below_the_tokenizer([case.messages], **arguments))
 

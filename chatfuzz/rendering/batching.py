@@ -7,6 +7,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from chatfuzz.data.case import Case, Message
+from chatfuzz.data.results import Side
 from chatfuzz.loading.reference import Failure, Reference
 
 
@@ -54,7 +55,7 @@ def mask_of(reference: Reference, case: Case, text: str) -> Mask | Failure:
     spans = reference.generation_spans(case)
     if isinstance(spans, Failure):
         return spans
-    tokenizer, marked = reference.bundle.tokenizer, _flags(len(text), spans)
+    tokenizer, marked = reference.bundle.tokenizer, flags_of(len(text), spans)
     if tokenizer is None or not tokenizer.is_fast:
         return Mask(text, marked, marked)
     offsets = {"return_offsets_mapping": True}
@@ -64,11 +65,20 @@ def mask_of(reference: Reference, case: Case, text: str) -> Mask | Failure:
     if isinstance(encoding, Failure):
         return encoding
     return Mask(
-        text, marked, _flags(len(text), compress(encoding["offset_mapping"], encoding["assistant_masks"]))
+        text, marked, flags_of(len(text), compress(encoding["offset_mapping"], encoding["assistant_masks"]))
     )
 
 
-def _flags(length: int, spans: Iterable[tuple[int, int]]) -> bytearray:
+def show_mask(side: Side, reference: Reference, case: Case) -> None:
+    """Add the template's mask, if it has one, to the reference's prompt for a case."""
+    side.mask = reference.mask(case)
+    if side.mask is not None and side.ids is not None:
+        encoding = reference.apply(case, return_dict=True, return_assistant_tokens_mask=True)
+        if not isinstance(encoding, Failure) and encoding["input_ids"] == side.ids:
+            side.trained = [place for place, flag in enumerate(encoding["assistant_masks"]) if flag]
+
+
+def flags_of(length: int, spans: Iterable[tuple[int, int]]) -> bytearray:
     flags = bytearray(length)
     for start, end in spans:
         flags[start:end] = b"\1" * (end - start)

@@ -51,6 +51,15 @@ def closers_of(turn: Turn | None) -> list[str]:
     return [close.strip() for close in closes]
 
 
+def answer_end(located: Located, index: int) -> int:
+    """Where the model has finished a message that shows text: after its terminator, if it has one."""
+    anchor = located.by_message[index][-1]
+    closers = any_of(tuple(closers_of(located.contract.turns.assistant)))
+    glue = located.glue[located.anchors.index(anchor) + 1]
+    closer = closers.search(glue)
+    return anchor.end + (closer.end() if closer else 0)
+
+
 def structure_of(located: Located) -> Structure:
     if "structure" not in located.memo:
         located.memo["structure"] = _Scan(located).run()

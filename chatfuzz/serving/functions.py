@@ -6,17 +6,20 @@ import asyncio
 import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from chatfuzz.contracts.serving import Connection
+from chatfuzz.data.build import conversation
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import LibraryError, ServingError
-from chatfuzz.data.outcome import Outcome
+from chatfuzz.data.outcome import Example, Outcome
 from chatfuzz.data.serving import Adapter, Output, Parsed, Parser
 from chatfuzz.loading.internals import frozen_clock
 from chatfuzz.loading.quiet import import_transformers
 from chatfuzz.serving.messages import describe, parsed_from, pieces
 from chatfuzz.serving.patience import answered_within
+from chatfuzz.serving.samples import PLAINEST
 
 
 class _Function:
@@ -60,6 +63,18 @@ class FunctionAdapter(_Function, Adapter):
     ) -> None:
         super().__init__(label, function, timeout)
         self._require("the request as its one argument")
+        self._unlabelled = False
+
+    def equivalent(self, case: Case) -> Case | None:
+        return case if self._unlabelled or case.is_transcript or not self._only_trains else None
+
+    @cached_property
+    def _only_trains(self) -> bool:
+        """A trainer's collator gives labels, and has no way to ask for an answer."""
+        example = self.serve(conversation("user assistant")).example
+        if example is None or example.labels is None:
+            return False
+        return self.serve(PLAINEST).ids in (None, self.serve(PLAINEST.in_mode("closed")).ids)
 
     def serve(self, case: Case) -> Outcome:
         try:
@@ -68,16 +83,25 @@ class FunctionAdapter(_Function, Adapter):
             raise
         except (Exception, SystemExit) as error:
             return Outcome(refusal=describe(error))
+        self._unlabelled |= not isinstance(result, Mapping) or result.get("labels") is None
         if isinstance(result, str):
             self.text_only = True
             return Outcome(text=result)
         try:
-            return Outcome(ids=_ids(result))
+            return _outcome(result)
         except (TypeError, KeyError):
             raise ServingError(
                 f"{self.label} returned a {type(result).__name__} that is neither prompt text nor one "
-                "sequence of token IDs. Return one of those, or raise to refuse the request."
+                "sequence of token IDs, with or without labels. Return one of those, or raise to refuse "
+                "the request."
             ) from None
+
+
+def _outcome(result: Any) -> Outcome:
+    keys = ("labels", "attention_mask") if isinstance(result, Mapping) else ()
+    masks = {key: _ids(result[key]) for key in keys if result.get(key) is not None}
+    example = Example(_ids(result), **masks)
+    return Outcome(ids=example.input_ids[example.unpadded], example=example if masks else None)
 
 
 def _ids(result: Any) -> list[int]:

@@ -997,6 +997,11 @@ catches(
     "truncation_gives_a_slice",
     ("cut in the middle", "ids not_a_slice", CHATML.override(__call__=_truncates_the_middle)),
 )
+contract_catches(
+    "trained_template_has_a_mask",
+    ("no generation block", "template untrained", INST.declare(training={"answers": "all"})),
+    severity="warning",
+)
 catches(
     "loss_mask_covers_answers",
     (

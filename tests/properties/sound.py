@@ -132,6 +132,7 @@ PASSES = {
         "message.reasoning_content if message.reasoning_content is string else message.reasoning",
     ),
     "refusals_enforced": INST,
+    "trained_template_has_a_mask": CHATML.declare(training={"answers": "all"}),
     "schema_types_survive": PROSE_SCHEMAS,
     "bos_as_declared": INST,
     "eos_as_declared": INST,

@@ -13,7 +13,7 @@ from tests.properties.test_invariants import PAIRS
 from tests.variants import CHATML, bundle_of, errors, hunt, named, summary
 
 # These need an approved template or a second path, and have their pairs beside those.
-ELSEWHERE = ("layout", "adapter", "engines", "parsers")
+ELSEWHERE = ("layout", "adapter", "labels", "engines", "parsers")
 ELSEWHERE += ("pairing", "token_settings", "configs", "placeholders")  # In tests/loading.
 PROPERTIES = [prop.name for topic, own in by_topic().items() if topic not in ELSEWHERE for prop in own]
 
