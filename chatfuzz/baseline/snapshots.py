@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from chatfuzz.compare.masks import mask_change
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import StorageError
 from chatfuzz.data.results import Evidence, Problem, Side
@@ -57,11 +58,14 @@ class Snapshot(files.Stored):
     """Why the case gives no prompt, where that is what was approved."""
     prompt_sha256: str
     tokens: Tokens | None
+    mask: list[tuple[int, int]] | None = None
+    """The stretches of the prompt that the template marks for training. Without it, they are not compared."""
     seal: str = ""
     """A hash of all the rest, which an edit by hand breaks."""
 
     def digest(self) -> str:
-        return files.sha256(json.dumps(self.model_dump(exclude={"seal"})))
+        unsealed = {"seal", "mask"} if self.mask is None else {"seal"}
+        return files.sha256(json.dumps(self.model_dump(exclude=unsealed)))
 
 
 @dataclass(frozen=True)
@@ -162,6 +166,7 @@ def _take(reference: Reference, case: Case) -> Taken:
         failure=failure,
         prompt_sha256=files.sha256(side.text or ""),
         tokens=_tokens(side),
+        mask=reference.mask(case),
     )
     snapshot.seal = snapshot.digest()
     return Taken(snapshot, side)
@@ -224,6 +229,11 @@ def _change(folder: Path, name: str, reference: Reference, case: Case | None) ->
         approved.ids, approved.special = old.tokens.ids, old.tokens.special
         approved.tokens = old.tokens.pieces
     message = _difference(old, taken.snapshot)
+    if not message and old.mask is not None and old.mask != taken.snapshot.mask:
+        approved.mask, taken.side.mask = old.mask, taken.snapshot.mask
+        message = (
+            f"The text is the same, but {mask_change(taken.side.text or '', old.mask, taken.side.mask)}."
+        )
     return change(message, taken, evidence_of(taken.side, approved)) if message else None
 
 

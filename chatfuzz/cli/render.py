@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--family", metavar="NAME|DIR", help="without a source: this family's model")
     parser.add_argument("--case", metavar="FILE", type=Path, required=True, help="one request, as JSON")
     parser.add_argument("--adapter", metavar="SPEC", help="show this adapter's prompt, not the reference's")
-    parser.add_argument("--json", metavar="FILE", type=options.output_file, help="write text, ids and tokens")
+    parser.add_argument("--json", metavar="FILE", type=options.output_file, help="write it all as JSON")
     options.add_source_options(parser)
 
 
@@ -44,10 +44,11 @@ def run(arguments: Namespace) -> int:
     with progress(make_console(stderr=True), None, "rendering"):
         side, spelling = isolated(arguments.source or arguments.family, lambda: _render(arguments, case))
     if arguments.json:
-        written = dumps({"text": side.text, "ids": side.ids, "tokens": spelling})
+        masks = side.model_dump(include={"mask", "trained"}, exclude_none=True)
+        written = dumps({"text": side.text, "ids": side.ids, "tokens": spelling} | masks)
         write_output(arguments.json, f"{written}\n".encode())
     if arguments.json != options.STDOUT:
-        _print(side, make_console())
+        _print(side, case, make_console())
     return 0
 
 
@@ -56,6 +57,7 @@ def _render(arguments: Namespace, case: Case) -> tuple[Side, list[str] | None]:
     from chatfuzz.contracts.family import load_family
     from chatfuzz.engine.target import load_bundle
     from chatfuzz.loading.reference import Failure, Reference
+    from chatfuzz.rendering.batching import show_mask
     from chatfuzz.rendering.evidence import side_of
     from chatfuzz.serving.registry import open_adapter
     from chatfuzz.storage.project import Project
@@ -69,6 +71,7 @@ def _render(arguments: Namespace, case: Case) -> tuple[Side, list[str] | None]:
         if reply.refusal is not None:
             raise ChatfuzzError(f"{adapter.label} refuses {arguments.case}: {reply.refusal}")
         side = side_of(reference, "adapter", reply.text, reply.ids)
+        side.trained = reply.example.trained if reply.example else None
         if side.text is None and side.tokens is not None:
             side.text = reference.decode([n for n in side.ids or () if tokenizer and 0 <= n < len(tokenizer)])
     else:
@@ -84,6 +87,7 @@ def _render(arguments: Namespace, case: Case) -> tuple[Side, list[str] | None]:
                 f"Mend the template or {arguments.case}."
             )
         side = side_of(reference, "reference", str(text), ids if isinstance(ids, list) else None)
+        show_mask(side, reference, case)
     if tokenizer is None or side.ids is None:
         return side, None
     return side, [
@@ -91,7 +95,7 @@ def _render(arguments: Namespace, case: Case) -> tuple[Side, list[str] | None]:
     ]
 
 
-def _print(side: Side, console: Console) -> None:
+def _print(side: Side, case: Case, console: Console) -> None:
     from rich.text import Text
 
     from chatfuzz.data.visible import quoted, visible
@@ -103,13 +107,22 @@ def _print(side: Side, console: Console) -> None:
         # Each line break is spelt out as well, or one at the end could not be seen.
         show(console, visible(side.text, keep="\n").replace("\n", "\\n\n").removesuffix("\n"))
     show(console)
+    for start, end in side.mask or ():
+        show(console, f"trained: {quoted((side.text or '')[start:end])}", "green")
+    if side.mask == [] or side.trained == []:
+        show(console, "Nothing is trained.", "yellow")
+    elif side.mask is side.trained is None and side.label == "reference" and case.is_transcript:
+        show(console, "The template has no {% generation %} block, so there is no mask.", "dim")
     if side.ids is None:
         show(console, "There is no tokenizer, so there are no IDs. Give one with --tokenizer.", "dim")
         return
-    table, special = Text(f"{'at':>6}  {'ID':>7}  token", "dim"), set(side.special)
+    special, trained = set(side.special), set(side.trained or ())
+    column = "" if side.trained is None else "trained  "
+    table = Text(f"{'at':>6}  {'ID':>7}  {column}token", "dim")
     lines = [
         Text(
-            f"{at:>6}  {number:>7}  {quoted(side.tokens[at]) if side.tokens else ''}",
+            f"{at:>6}  {number:>7}  {'yes' if at in trained else '':<{len(column)}}"
+            f"{quoted(side.tokens[at]) if side.tokens else ''}",
             "magenta" if at in special else "",
         )
         for at, number in enumerate(side.ids)

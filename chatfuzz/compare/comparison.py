@@ -13,6 +13,7 @@ from functools import cached_property, lru_cache, partial
 
 from chatfuzz.compare.diagnosis import Diagnosis
 from chatfuzz.compare.difference import Difference, Level
+from chatfuzz.compare.masks import has_masks, mask_differences, with_masks
 from chatfuzz.compare.placeholders import shows_date, with_dates_of, with_tokens_of
 from chatfuzz.compare.sides import Side
 from chatfuzz.compare.texts import quoted
@@ -66,13 +67,19 @@ class Comparison:
     def between(
         self, case: Case, old: Outcome, new: Outcome, diagnosis: Diagnosis | None = None
     ) -> list[Difference]:
-        """How two levelled answers differ: in outcome, or else in text, IDs and tool calls.
+        """How two levelled answers differ: in outcome, or else in text, IDs, tool calls and masks.
 
         A `diagnosis` puts other text down to what an adapter did with the request. Without one it is
         taken apart into changes of wording.
         """
         if old.refusal is not None or new.refusal is not None:
             return list(_refusals(old, new))
+        masks = mask_differences((self.old, self.new), case, (old, new), self.contract)
+        return [*self._of_prompts(case, old, new, diagnosis), *masks]
+
+    def _of_prompts(
+        self, case: Case, old: Outcome, new: Outcome, diagnosis: Diagnosis | None
+    ) -> list[Difference]:
         found: list[Difference] = []
         if old.text is not None and new.text is not None and old.text != new.text:
             if diagnosis is None:
@@ -103,6 +110,7 @@ class Comparison:
             "outcome": True,
             "text": texts,
             "calls": texts and '"tool_calls"' in case.key,
+            "mask": has_masks((self.old, self.new), case, (old, new)),
             "ids": all(
                 o.ids is not None or (texts and s.adapter is None and s.bundle.tokenizer is not None)
                 for s, o in sides
@@ -124,14 +132,17 @@ class Comparison:
         size = self._vocabulary
         return self._decoder.decode([number for number in outcome.ids if 0 <= number < size])
 
-    def evidence(self, case: Case, labels: tuple[str, str] = ("old", "new")) -> Evidence | None:
+    def evidence(
+        self, case: Case, labels: tuple[str, str] = ("old", "new"), *, masks: bool = False
+    ) -> Evidence | None:
+        pair = self.outcomes(case)
         shown = [
             side_of(side.subject.reference, label, answer.text, answer.ids or side.encode(answer.text or ""))
-            for label, side, answer in zip(
-                labels, (self.old, self.new), self.outcomes(case) or (), strict=False
-            )
+            for label, side, answer in zip(labels, (self.old, self.new), pair or (), strict=False)
             if answer.refusal is None
         ]
+        if masks and pair and shown[1:]:
+            return with_masks((self.old, self.new), case, pair, shown)
         return evidence_of(shown[-1], shown[0] if shown[1:] else None) if shown else None
 
     def _levelled(self, case: Case, side: Side, ours: Outcome, served: Side, theirs: Outcome) -> Pair:
@@ -155,7 +166,7 @@ class Comparison:
             text = text if text == actual else self._decoder.decode(ids or self._decoder.encode(text))
         elif self._decoder is not None and ours.ids is not None and theirs.ids is None:
             actual = self._decoder.decode(self._decoder.encode(actual))
-        return Outcome(ids, text), Outcome(theirs.ids, actual)
+        return Outcome(ids, text, example=ours.example), Outcome(theirs.ids, actual, example=theirs.example)
 
     def _twin_texts(self, key: str) -> tuple[str, str] | None:
         old, new = (side.text for side in self.outcomes(Case.from_dict(json.loads(key))) or (Outcome(),) * 2)

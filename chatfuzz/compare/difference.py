@@ -8,7 +8,7 @@ from typing import Literal
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.extent import Extent
 
-Level = Literal["outcome", "text", "ids", "calls"]
+Level = Literal["outcome", "text", "ids", "calls", "mask"]
 
 
 @dataclass(frozen=True)

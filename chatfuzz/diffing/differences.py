@@ -31,6 +31,7 @@ LEVELS: dict[Level, str] = {
     "text": "The model gets another prompt for the same request.",
     "ids": "The model gets other token IDs for the same text.",
     "calls": "The model is shown other tool calls than before, and not only in other words.",
+    "mask": "A fine-tune is trained on other parts of the same conversation.",
 }
 
 
@@ -82,6 +83,7 @@ class Differences:
 
     def tallies(self) -> dict[str, Tally]:
         reasons = {"ids": "the two sides do not both have IDs", "calls": "no prompt had a tool call"}
+        reasons["mask"] = "neither side has a mask, or one is an adapter or in another environment"
         return {
             f"same_{level}": Tally(
                 checked=self._compared[level],
@@ -114,6 +116,7 @@ class Differences:
             return known
         # What the minimal case shows for the first time has one cause, except that IDs are the tokenizer's.
         own = [c for c in changes if self._cause(c) is None and (c.level == "ids") == (change.level == "ids")]
+        own = [c for c in own if (c.level == "mask") == (change.level == "mask")]
         finding = self._record(case, own, change.level)
         for other in own:
             self._learn(other, finding)
@@ -167,7 +170,7 @@ class Differences:
                 damage=signature.damage,
                 features=[feature for feature in ORDER if feature in features],
                 count=0,
-                evidence=comparison.evidence(case) if own and not withheld else None,
+                evidence=comparison.evidence(case, masks=level == "mask") if own and not withheld else None,
             )
             self._details[id] = {}
         # A cause belongs to the most urgent group of any of its cases.
