@@ -91,28 +91,26 @@ def _misplaced(rendering: Rendering, ids: list[int], trained: list[int]) -> list
     located, last = rendering.located, len(rendering.case.messages) - 1
     mask = Labelled(rendering, ids, trained)
     if last in located.by_message and mask.is_cut_before(answer_end(located, last)):
-        message = (
-            f"The IDs end after {len(ids)} tokens, before the last answer has ended with its stop token."
-        )
+        message = f"The IDs end after {len(ids)} tokens, before the stop token of the last answer."
         return [Violation("", Damage.CUT_OFF, message, at=last)]
     if not trained:
         need(last in located.by_message, "the answer is empty")
         return [Violation("", Damage.UNTRAINED, f"Every label is {IGNORED}, so nothing is trained.")]
     found = _judged(rendering, mask)
-    for slip, mended in _mended(set(trained)).items() if _fails(found) else ():
+    for slip, mended in _mended(set(trained), len(ids)).items() if _fails(found) else ():
         if not _fails(_judged(rendering, Labelled(rendering, ids, sorted(mended)))):
             return [Violation("", Damage.OFF_BY_ONE, f"The labels of an answer {slip}.")]
     return found
 
 
-def _mended(trained: set[int]) -> dict[str, set[int]]:
+def _mended(trained: set[int], length: int) -> dict[str, set[int]]:
     """What the labels would be without each slip of one token."""
     later, sooner = ({place + step for place in trained} for step in (1, -1))
     return {
         "start one token too early": trained & later,
         "start one token too late": trained | sooner,
         "start and end one token too early": later,
-        "start and end one token too late": sooner,
+        "start and end one token too late": sooner | (trained & {length - 1}),
     }
 
 

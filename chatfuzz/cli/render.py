@@ -111,7 +111,7 @@ def _print(side: Side, case: Case, console: Console) -> None:
         show(console, f"trained: {quoted((side.text or '')[start:end])}", "green")
     if side.mask == [] or side.trained == []:
         show(console, "Nothing is trained.", "yellow")
-    elif side.mask is side.trained is None and side.label == "reference" and case.is_transcript:
+    elif side.mask is None and side.label == "reference" and case.is_transcript:
         show(console, "The template has no {% generation %} block, so there is no mask.", "dim")
     if side.ids is None:
         show(console, "There is no tokenizer, so there are no IDs. Give one with --tokenizer.", "dim")

@@ -7,13 +7,12 @@ from itertools import groupby
 
 from chatfuzz.compare.difference import Difference
 from chatfuzz.compare.sides import Side
-from chatfuzz.compare.texts import quoted
+from chatfuzz.compare.texts import MARKER, quoted
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import results
 from chatfuzz.data.case import Case
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.outcome import Outcome
-from chatfuzz.inference.atoms import markers
 from chatfuzz.rendering.batching import flags_of, show_mask
 from chatfuzz.rendering.evidence import evidence_of, first_difference
 from chatfuzz.rendering.located import Located
@@ -51,9 +50,7 @@ def mask_differences(sides: Sides, case: Case, pair: Pair, contract: Contract) -
         change for key in before if key in after for change in _changes(before[key], after[key])
     )
     if same_text and not found:
-        found = dict.fromkeys(
-            (now, "a part of some texts") for now, _ in _flips(pair[0].text or "", old, new)
-        )
+        found = dict.fromkeys((now, "some text") for now, _ in _flips(pair[0].text or "", old, new))
     return [_difference(now, what) for now, what in found]
 
 
@@ -100,7 +97,7 @@ def _runs(text: str, old: bytearray, new: bytearray) -> Iterator[tuple[bool, str
 
 
 _Piece = tuple[str, str, bytearray]
-"""The kind of a field, or "" for the template's own text; the text; and which of its characters are trained."""
+"""The kind of a field, or "" for the template's own text; the text; and what of it is trained."""
 
 
 def _pieces(side: Side, twin: Twin, contract: Contract) -> dict[tuple[int, bool], _Piece]:
@@ -121,10 +118,10 @@ def _changes(old: _Piece, new: _Piece) -> Iterator[tuple[bool, str]]:
     (kind, before, old_flags), (_, after, new_flags) = old, new
     if before == after:
         for now, piece in _runs(before, old_flags, new_flags):
-            names = [f"{kind.replace('_', ' ')} text"] if kind else map(quoted, markers(piece))
+            names = [f"{kind.replace('_', ' ')} text"] if kind else map(quoted, MARKER.findall(piece))
             yield from ((now, name) for name in [*names] or [quoted(piece.strip()[:20] or piece[:1])])
         return
-    for marker in markers(before):
+    for marker in MARKER.findall(before):
         if before.count(marker) == after.count(marker) == 1:
             now = bool(new_flags[after.index(marker)])
             if now != bool(old_flags[before.index(marker)]):

@@ -79,7 +79,7 @@ def test_a_snapshot_without_a_mask_opens_and_passes(tmp_path):
 def test_render_shows_what_is_trained(cli, tmp_path):
     (tmp_path / "row.json").write_text(conversation("user assistant").key)
     ran = cli("render", model_folder("chatml"), "--case", "row.json", "--json", "out.json")
-    assert 'trained: "A1<|im_end|>"' in ran.out
+    assert "trained: 'A1<|im_end|>'" in ran.out
     written = json.loads((tmp_path / "out.json").read_bytes())
     assert "".join(written["tokens"][place] for place in written["trained"]) == "A1<|im_end|>"
     assert "no {% generation %} block" in cli("render", model_folder("inst"), "--case", "row.json").out
