@@ -55,3 +55,4 @@ $(TF4)/.installed: $(PINS)
 	$(call install,$(TF4),--constraint $(TF4)/constraints.txt '$(TRANSFORMERS4)')
 
 include servers.mk
+include training.mk
