@@ -8,8 +8,13 @@ from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import MESSAGE_KINDS
 from chatfuzz.loading.bundle import same_template
+from chatfuzz.loading.stated import TOKENIZER
 from chatfuzz.properties.base import Violation, invariant, need, need_tokenizer, require
 from chatfuzz.rendering.rendering import Rendering
+
+_GENERATED = ("matrix", "sweep", "hypothesis")
+_SHORT = 64
+"""A text of this length is also encoded by itself, as the start of a prompt would be."""
 
 
 @invariant(every=2)
@@ -19,16 +24,29 @@ def loaders_agree(rendering: Rendering, contract: Contract) -> Iterator[Violatio
     reference = rendering.subject.reference
     encoders = rendering.subject.bundle.encoders
     require(encoders, "the source has one form of its vocabulary")
-    texts = [field.text.strip() for field in rendering.twin.fields if field.kind in MESSAGE_KINDS]
     # Loaders may differ on a space at the very start, and SentencePiece knows nothing of added tokens.
-    text = max(texts, key=len, default="")[:2000]
-    ids = reference.encode(text)
-    need(text and reference.control_tokens.keys().isdisjoint(ids), "the case has no plain text")
-    for name, encode in encoders.items():
-        if (other := encode(text)) != ids:
-            message = f"For {text[:60]!r}, AutoTokenizer gives {ids[:20]} and {name} gives {other[:20]}."
-            kind = Damage.RAW_JSON if name.endswith(".json") else Damage.SENTENCEPIECE
-            yield Violation("ids", kind, message, actual=ids, expected=other, labels=("AutoTokenizer", name))
+    texts = [field.text.strip() for field in rendering.twin.fields if field.kind in MESSAGE_KINDS]
+    longest, judged = max(texts, key=len, default="")[:2000], False
+    for name in encoders:
+        tried = [longest]
+        if name == TOKENIZER and rendering.case.origin not in _GENERATED:
+            # The prompt itself tells whether a row is affected. Its texts then tell what is to blame.
+            if reference.encode_with(name, rendering.text) != rendering.ids:
+                tried = texts
+            elif len(longest) > _SHORT:
+                tried, judged = [], True
+        for text in filter(None, tried):
+            ids = reference.encode(text)
+            if not reference.control_tokens.keys().isdisjoint(ids):
+                continue
+            judged = True
+            if (other := reference.encode_with(name, text)) != ids:
+                message = f"For {text[:60]!r}, AutoTokenizer gives {ids[:20]} and {name} gives {other[:20]}."
+                kind = Damage.RAW_JSON if name.endswith(".json") else Damage.SENTENCEPIECE
+                labels = ("AutoTokenizer", name)
+                yield Violation("ids", kind, message, actual=ids, expected=other, labels=labels)
+                break
+    need(judged, "the case has no plain text")
 
 
 @invariant(once=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
 from chatfuzz.contracts.contract import Contract
@@ -51,7 +52,8 @@ def _as_a_server(rendering: Rendering) -> tuple[str, list[int]]:
     reference, text, direct = rendering.subject.reference, rendering.text, rendering.ids
     controls = reference.control_tokens
     markers = rendering.subject.learnt(_as_a_server, lambda: any_of(tuple(controls.values())))
-    if raw := rendering.subject.bundle.encoders.get("tokenizer.json"):
+    if "tokenizer.json" in rendering.subject.bundle.encoders:
+        raw = partial(reference.encode_with, "tokenizer.json")
         split = raw(text)
         if split == direct or [n for n in split if n in controls] != [n for n in direct if n in controls]:
             return "tokenizer.json", split

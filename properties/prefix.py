@@ -81,17 +81,21 @@ def ids_are_a_prefix(rendering: Rendering, contract: Contract) -> Iterator[Viola
     case, last = rendering.case, _answers(rendering.case)[-1]
     earlier = _earlier(rendering, last, "answer")
     need(rendering.text.startswith(earlier.text), "the text is no prefix")
-    need("empty" not in rendering.features, "a message is blank")
-    # Only the commonest words merge with a space before them in every vocabulary.
-    common = rewrite(case, lambda f: "the" if (f.kind, f.message) == ("assistant", last) else f.text)
-    for later in (rendering, *[rendering.variant(common)] * earlier.text.endswith(" ")):
-        if later.text.startswith(earlier.text) and later.ids[: len(earlier.ids)] != earlier.ids:
+    backend, laters = rendering.subject.reference.backend, [rendering]
+    start = backend.ids_of_start(earlier.text, rendering.text, rendering.ids) or earlier.ids
+    if earlier.text.endswith(" "):
+        # Only the commonest words merge with a space before them in every vocabulary.
+        common = rewrite(case, lambda f: "the" if (f.kind, f.message) == ("assistant", last) else f.text)
+        laters.append(rendering.variant(common))
+    for later in laters:
+        if later.text.startswith(earlier.text) and later.ids[: len(start)] != start:
+            need("empty" not in rendering.features, "a message is blank")
             yield Violation(
                 "prefix",
                 Damage.IDS,
                 "The earlier prompt is a prefix of this one as text, but not as IDs.",
                 actual=later.ids,
-                expected=earlier.ids,
+                expected=start,
                 labels=("later", "earlier"),
                 case=later.case,
             )

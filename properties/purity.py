@@ -34,6 +34,13 @@ def rendering_is_pure(rendering: Rendering, contract: Contract) -> Iterator[Viol
         yield Violation("request", Damage.UNSTABLE, message, expected=expected, labels=("first", "second"))
 
 
+def _alike_but_for_dates(first: str, second: str) -> bool:
+    lines = zip(first.split("\n"), second.split("\n"), strict=True)
+    return first.count("\n") == second.count("\n") and all(
+        one == other or _DATE.sub("", one) == _DATE.sub("", other) for one, other in lines
+    )
+
+
 @invariant(every=16)
 def clock_changes_only_the_date(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The prompt changes overnight in ways that no snapshot shows."""
@@ -42,7 +49,7 @@ def clock_changes_only_the_date(rendering: Rendering, contract: Contract) -> Ite
     later = reference.render(rendering.case, now=_LATER)
     if later == rendering.text:
         return
-    if not isinstance(later, str) or _DATE.sub("", later) != _DATE.sub("", rendering.text):
+    if not isinstance(later, str) or not _alike_but_for_dates(later, rendering.text):
         message, damage = "At another time, more than the date changes.", Damage.MORE_THAN_DATE
     elif not contract.generation.date:
         message, damage = (

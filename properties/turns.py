@@ -60,7 +60,8 @@ def system_has_a_turn(rendering: Rendering, contract: Contract) -> Iterator[Viol
         for turn in (contract.turns.user, contract.turns.assistant)
     )
     require(user and user == assistant, "the turns share no marker")
-    need(rendering.features == {"system"}, "the case is not a system message and a question")
+    plain = len(rendering.case.messages) == 2 and rendering.case.mode == "answer"
+    need(plain and rendering.features == {"system"}, "the case is not a system message and a question")
     located = rendering.frame
     need(located.anchors and located.anchors[0].kind == "system", "the system text is not shown first")
     if user not in located.glue[0] and user in located.glue[1] and not markers(located.glue[0])[1:]:

@@ -106,13 +106,27 @@ def parse(template: str) -> nodes.Template:
     return _PARSER.parse(template)
 
 
+_at_hand: dict[str, nodes.Template] = {}
+
+
+def analyse_parsed(template: str, tree: nodes.Template) -> None:
+    """For whoever has just parsed a template, so that `analyse` need not."""
+    if len(template) > 100_000:
+        return  # It would use up the time that the template has for compiling.
+    _at_hand[template] = tree
+    try:
+        analyse(template)
+    finally:
+        _at_hand.pop(template, None)
+
+
 @lru_cache(maxsize=8)
 def analyse(*templates: str) -> Analysis:
     """A template that does not parse adds nothing: rendering it reports the error."""
     analysis = Analysis()
     for template in templates:
         try:
-            _Reader(analysis, parse(template)).read()
+            _Reader(analysis, _at_hand.get(template) or parse(template)).read()
         except (jinja2.TemplateSyntaxError, RecursionError, ValueError):
             continue
     # transformers' own tag for a continued message is nothing that a caller sends.

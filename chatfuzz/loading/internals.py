@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from importlib import import_module
@@ -53,6 +53,24 @@ def frozen_clock(now: datetime = FROZEN) -> Iterator[None]:
         yield
     finally:
         names["datetime"] = real
+
+
+@contextmanager
+def parsed_trees(see: Callable[[str, Any], object]) -> Iterator[None]:
+    """Show each template that a sandbox compiles to `see` with its tree, before the compiler changes that."""
+    sandbox = _part("jinja2.sandbox", "ImmutableSandboxedEnvironment", "read a template once")
+    parse = _part("jinja2.environment", "Environment._parse", "read a template once")
+
+    def parse_and_show(environment: Any, source: str, *names: Any) -> Any:
+        tree = parse(environment, source, *names)
+        see(source, tree)
+        return tree
+
+    sandbox._parse = parse_and_show
+    try:
+        yield
+    finally:
+        sandbox._parse = parse
 
 
 def render_below_the_tokenizer(conversations: list[Any], **arguments: Any) -> Any:

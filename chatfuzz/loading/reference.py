@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -14,6 +14,7 @@ import jinja2
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import LibraryError
 from chatfuzz.data.outcome import FailureKind
+from chatfuzz.loading.backend import Backend, is_stock
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.internals import (
     FROZEN,
@@ -23,6 +24,7 @@ from chatfuzz.loading.internals import (
     template_line,
 )
 from chatfuzz.loading.limits import Runaway, limited
+from chatfuzz.loading.stated import TOKENIZER
 from chatfuzz.loading.tokenizer import special_tokens_of, wrap
 
 if TYPE_CHECKING:
@@ -66,6 +68,8 @@ class Reference:
         self.masking = {text for text in bundle.templates.values() if _GENERATION.search(text)}
         """The templates that have a `{% generation %}` block."""
         self._within_limits: Case | None = None
+        self.backend = Backend(self._host)
+        self._encoded_with = lru_cache(4)(lambda encoder, text: encoder(text))
         self._runaways: set[int | None] = set()
 
     def template_for(self, case: Case) -> str:
@@ -142,11 +146,37 @@ class Reference:
         outcome: list[int] | Failure = self.apply(case, tokenize=True, return_dict=False, **options)
         return outcome
 
+    def ids_of(self, case: Case, text: str) -> list[int] | Failure:
+        """`direct_ids` for a case whose prompt is known. It is not rendered again if there is no need."""
+        if self.backend.trusted:
+            return self.backend.encode(text)
+        self._within_limits = case
+        ids = self.direct_ids(case)
+        if self.stock and isinstance(ids, list):
+            self.backend.compare(text, ids, self.decode(ids))
+        return ids
+
     def encode(self, text: str, *, add_special_tokens: bool = False, **options: Any) -> list[int]:
+        if self.backend.trusted and not (add_special_tokens or options):
+            return self.backend.encode(text)
         ids: list[int] = self._host.encode(text, add_special_tokens=add_special_tokens, **options)
         return ids
 
+    def encode_with(self, file: str, text: str) -> list[int]:
+        """The IDs from one of the source's vocabulary files, loaded without transformers."""
+        encoder = self.bundle.encoders[file]
+        if file == TOKENIZER and self.stock and self.backend.is_the_file(encoder, len(text)):
+            return self.encode(text)
+        return list(self._encoded_with(encoder, text))
+
+    @cached_property
+    def stock(self) -> bool:
+        """Nothing but transformers' own general code stands between a request and its IDs."""
+        return type(self).apply is Reference.apply and is_stock(self._host)
+
     def decode(self, ids: list[int]) -> str:
+        if self.backend.trusted:
+            return self.backend.decode(ids)
         return str(self._host.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False))
 
     @cached_property

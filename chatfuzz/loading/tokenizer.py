@@ -99,11 +99,11 @@ def special_tokens_of(tokenizer: PreTrainedTokenizerBase) -> dict[str, str]:
 
 
 def encoders_of(files: dict[str, Path]) -> dict[str, Encoder]:
-    encoders = {}
+    encoders: dict[str, Encoder] = {}
     if "tokenizer.json" in files:
-        encoders["tokenizer.json"] = _lazy(_raw, files["tokenizer.json"])
+        encoders["tokenizer.json"] = FileEncoder(RawEncoder, files["tokenizer.json"])
     if name := sentencepiece_file(files):
-        encoders[name] = _lazy(_sentencepiece, files[name])
+        encoders[name] = FileEncoder(_sentencepiece, files[name])
     return encoders
 
 
@@ -120,9 +120,15 @@ def sentencepiece_pieces(path: Path) -> dict[str, int]:
     return {model.id_to_piece(number): number for number in range(model.get_piece_size())}
 
 
-def _lazy(build: Callable[[Path], Encoder], path: Path) -> Encoder:
-    encoder = cache(partial(_build, build, path, stamp(path)))
-    return lambda text: encoder()(text)
+class FileEncoder:
+    """It loads its file on first use."""
+
+    def __init__(self, build: Callable[[Path], Encoder], path: Path) -> None:
+        self.path = path
+        self.loaded = cache(partial(_build, build, path, stamp(path)))
+
+    def __call__(self, text: str) -> list[int]:
+        return self.loaded()(text)
 
 
 @lru_cache(KEPT_TOKENIZERS)
@@ -139,14 +145,18 @@ def _undamaged(path: Path) -> Iterator[None]:
         raise SourceError(f"{path}: is damaged ({error}). Download it again.") from error
 
 
-def _raw(path: Path) -> Encoder:
-    from tokenizers import Tokenizer
+class RawEncoder:
+    def __init__(self, path: Path) -> None:
+        from tokenizers import Tokenizer
 
-    backend = Tokenizer.from_file(str(path))
-    # These have a property of their own, and would hide every other difference.
-    backend.no_truncation()
-    backend.no_padding()
-    return lambda text: backend.encode(text, add_special_tokens=False).ids
+        self.backend = Tokenizer.from_file(str(path))
+        # These have a property of their own, and would hide every other difference.
+        self.backend.no_truncation()
+        self.backend.no_padding()
+
+    def __call__(self, text: str) -> list[int]:
+        ids: list[int] = self.backend.encode_batch_fast([text], add_special_tokens=False)[0].ids
+        return ids
 
 
 def _sentencepiece(path: Path) -> Encoder:

@@ -90,7 +90,7 @@ class Rendering:
         """What `apply_chat_template(tokenize=True)` returns."""
         if self.subject.bundle.tokenizer is None:
             raise NotApplicable("there is no tokenizer")
-        ids = self.subject.reference.direct_ids(self.case)
+        ids = self.subject.reference.ids_of(self.case, self.text)
         if isinstance(ids, Failure):
             raise NotApplicable("the template gave no prompt")
         return ids

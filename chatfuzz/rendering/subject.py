@@ -76,6 +76,8 @@ class Subject:
                 key, old = self.prompts.popitem(last=False)
                 self._located.pop(key, None)
                 self._cached -= _size(key, old)
+        else:
+            self.prompts.move_to_end(case.key)
         return outcome
 
     def locate(self, twin: Twin) -> Located | Failure:
@@ -87,6 +89,8 @@ class Subject:
             located = Located(twin, outcome, self.contract)
             if twin.case.key in self.prompts:
                 self._located[twin.case.key] = located
+        else:
+            self.prompts.move_to_end(twin.case.key)
         return located
 
     @cached_property
