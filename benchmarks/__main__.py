@@ -26,6 +26,7 @@ BENCHMARKS = {
     "budget": ("speed", "CPU seconds of a default run"),
     "throughput": ("speed", "conversations a CPU second, beside a plain Hypothesis test"),
     "scaling": ("speed", "ten times the messages, text and families"),
+    "rows": ("rows", "--case on 10,000 and 100,000 rows, beside a bare apply_chat_template loop"),
     "corpus": ("commands", "the whole corpus, beside chatlint"),
     "startup": ("commands", "--help, and the plugin's cost to an unrelated pytest run"),
     "interfaces": ("commands", "one family through the library, the command line and pytest"),

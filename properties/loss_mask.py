@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -112,10 +113,11 @@ def _after(rendering: Rendering, mask: Mask, place: int) -> Iterator[Violation]:
     end = anchor.end + len(located.glue[place + 1])
     closers = any_of(tuple(closers_of(located.contract.turns.assistant)))
     closer = closers.search(located.text, anchor.end, end)
-    if closer and mask.left_out(*closer.span()):
+    goes_on = bool(following) and following[0].message == anchor.message
+    stop = closer or (None if goes_on else _next_speaker(rendering).search(located.text, anchor.end, end))
+    if stop and mask.left_out(*stop.span()):
         message = "The mask leaves out the terminator of the answer."
         yield Violation("mask", Damage.NO_TERMINATOR, message, at=anchor.message, twin_char=anchor.end)
-    goes_on = bool(following) and following[0].message == anchor.message
     inner = goes_on and located.shown[following[0].number][0] is following[0]
     if (closer or inner) and (markup := mask.left_out(anchor.end, closer.start() if closer else end)):
         yield _too_narrow(f"{markup[:60]!r} of the answer", anchor)
@@ -125,6 +127,13 @@ def _after(rendering: Rendering, mask: Mask, place: int) -> Iterator[Violation]:
         if beyond := closers.sub("", mask.covered(closer.end(), end)).replace(eos, "").strip():
             message = f"The mask covers {beyond[:60]!r}, after the terminator of the answer."
             yield Violation("mask", Damage.TOO_WIDE, message, twin_char=closer.end())
+
+
+def _next_speaker(rendering: Rendering) -> re.Pattern[str]:
+    """Where answers have no terminator, the model stops by writing the marker of the next turn."""
+    subject = rendering.subject
+    stops = () if closers_of(rendering.contract.turns.assistant) else subject.bundle.stop_ids or ()
+    return any_of(tuple(filter(None, map(subject.reference.control_tokens.get, stops))))
 
 
 def _before(rendering: Rendering, mask: Mask, index: int) -> Iterator[Violation]:

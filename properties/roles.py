@@ -46,7 +46,7 @@ def messages_kept(rendering: Rendering, contract: Contract) -> Iterator[Violatio
             yield Violation(
                 kind, Damage.DUPLICATED, message, severity, at=field.message, twin_char=anchors[1].start
             )
-        elif not anchors and not _may_go(rendering, number):
+        elif not anchors and not may_go(rendering, number):
             yield Violation(kind, Damage.LOST, f"{where} is silently dropped.", severity, at=field.message)
 
 
@@ -57,7 +57,7 @@ def _severity(rendering: Rendering, field: Field) -> Severity | None:
     return "warning" if contains_any(text_of(rendering.case.messages[field.message]), switches) else None
 
 
-def _may_go(rendering: Rendering, number: int) -> bool:
+def may_go(rendering: Rendering, number: int) -> bool:
     """An assistant's text may be reasoning in the template's eyes, and reasoning may be dropped."""
     contract, messages = rendering.contract, rendering.case.messages
     field = rendering.twin.fields[number]

@@ -15,6 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_family_option(parser)
     options.add_like_options(parser, case=True)
+    parser.add_argument(
+        "--max-length", metavar="N", type=options.positive, help="with --case: the trainer cuts at N tokens"
+    )
     options.add_jobs_option(parser)
     options.add_source_options(parser)
     options.add_serving_options(parser)
@@ -38,6 +41,8 @@ def run(arguments: Namespace) -> int:
     from chatfuzz.storage.project import Project
 
     options.protect_inputs(arguments)
+    if arguments.max_length and not arguments.case:
+        raise ChatfuzzError("--max-length is for the rows of a file. Name it with --case.")
     planned = plan(Project.find(), arguments.sources, arguments.family, options.overrides_of(arguments))
     jobs = [job for job in planned if isinstance(job, Job)]
     done = count(1)
@@ -47,7 +52,12 @@ def run(arguments: Namespace) -> int:
 
     with progress(make_console(stderr=True), len(jobs)) as advance:
         try:
-            incidents = arguments.case and Incidents(arguments.case, keep_text=arguments.keep_text)
+            incidents = arguments.case and Incidents(
+                arguments.case,
+                keep_text=arguments.keep_text,
+                max_length=arguments.max_length,
+                jobs=max(1, arguments.jobs // max(1, len(jobs))),
+            )
             for project in dict.fromkeys(job.project for job in jobs):
                 load_extensions(project)
         except ChatfuzzError as error:

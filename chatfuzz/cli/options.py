@@ -44,7 +44,7 @@ def add_like_options(parser: ArgumentParser, *, case: bool = False) -> None:
     files = group.add_mutually_exclusive_group()
     if case:
         files.add_argument(
-            "--case", metavar="FILE", type=Path, help="only these requests: JSON or JSON Lines"
+            "--case", metavar="FILE", type=Path, help="only these rows: JSON, JSON Lines or Parquet"
         )
     files.add_argument("--like", metavar="FILE", help="also generate cases like these requests, or tools")
     group.add_argument(

@@ -29,18 +29,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from chatfuzz.engine.usable import isolated
-    from chatfuzz.loading.casefile import read_cases
+    from chatfuzz.loading.casefile import holds_nothing, row_of
+    from chatfuzz.loading.documents import entries
     from chatfuzz.reports.output import write_output
     from chatfuzz.reports.progress import progress
-    from chatfuzz.reports.terminal import make_console
+    from chatfuzz.reports.terminal import make_console, show
     from chatfuzz.storage.files import dumps
 
     if not (arguments.source or arguments.family):
         raise ChatfuzzError("There is nothing to render with. Name a SOURCE, or a family with --family.")
     options.protect_inputs(arguments)
-    case, *others = islice(read_cases(arguments.case), 2)
-    if others:
+    rows = list(map(row_of, islice(entries(arguments.case), 2)))
+    if not rows:
+        raise holds_nothing(arguments.case)
+    if rows[1:]:
         raise CaseError(f"{arguments.case}: holds several requests. Give a file with the one to render.")
+    case, doubt = rows[0]
+    if doubt:
+        show(make_console(stderr=True), f"note: Rows like this {doubt}.", "dim")
     with progress(make_console(stderr=True), None, "rendering"):
         side, spelling = isolated(arguments.source or arguments.family, lambda: _render(arguments, case))
     if arguments.json:
@@ -107,9 +113,10 @@ def _print(side: Side, case: Case, console: Console) -> None:
         # Each line break is spelt out as well, or one at the end could not be seen.
         show(console, visible(side.text, keep="\n").replace("\n", "\\n\n").removesuffix("\n"))
     show(console)
-    for start, end in side.mask or ():
-        show(console, f"trained: {quoted((side.text or '')[start:end])}", "green")
-    if side.mask == [] or side.trained == []:
+    stretches = side.trained_text()
+    for stretch in stretches or ():
+        show(console, f"trained: {quoted(stretch)}", "green")
+    if stretches == []:
         show(console, "Nothing is trained.", "yellow")
     elif side.mask is None and side.label == "reference" and case.is_transcript:
         show(console, "The template has no {% generation %} block, so there is no mask.", "dim")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -32,6 +31,8 @@ class Case:
     chat_template_kwargs: dict[str, Json] = field(default_factory=dict)
     origin: Origin | None = field(default=None, compare=False, repr=False)
     """Where the stream took it from. A case that is made from another has none."""
+    row: int | None = field(default=None, compare=False, repr=False)
+    """Its number in a `--case` file, counted from 1."""
 
     @classmethod
     def from_dict(cls, request: Mapping[str, Json]) -> Case:
@@ -89,9 +90,9 @@ class Case:
         }
         return Case(**(fields | changes))
 
-    def coming_from(self, origin: Origin) -> Case:
-        case = copy(self)
-        vars(case)["origin"] = origin
+    def coming_from(self, origin: Origin, row: int | None = None) -> Case:
+        case = object.__new__(Case)
+        vars(case).update(vars(self), origin=origin, row=row)
         return case
 
     def in_mode(self, mode: Mode) -> Case:

@@ -118,6 +118,7 @@ class Damage(StrEnum):
     TOO_WIDE = "too_wide", "covers what the model does not write"
     TOO_NARROW = "too_narrow", "leaves out what the model must write"
     NO_TERMINATOR = "no_terminator", "leaves out the terminator of an answer"
+    EMPTY = "empty", "says nothing"
     UNTRAINED = "untrained", "trains nothing"
     LAST_ONLY = "last_only", "trains only the last answer, which the contract does not declare"
     OFF_BY_ONE = "off_by_one", "is off by one token"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
@@ -9,6 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 from chatfuzz.data.tour import share_of
 
 Severity = Literal["error", "warning"]
+_LISTED = 5
+
+
+def listed_rows(rows: list[int]) -> str:
+    more = f" and {len(rows) - _LISTED:,} more" if len(rows) > _LISTED else ""
+    return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_LISTED]))}{more}"
 
 
 class Side(BaseModel):
@@ -25,6 +32,16 @@ class Side(BaseModel):
     """Positions in `ids` that are trained, where a mask or labels are at issue."""
     mask: list[tuple[int, int]] | None = None
     """The same as stretches of `text`, each a start and an end, where a template marks them."""
+
+    def trained_text(self) -> list[str] | None:
+        """Each stretch that is trained."""
+        if self.mask is not None and self.text is not None:
+            return [self.text[start:end] for start, end in self.mask]
+        if self.trained is None or self.tokens is None:
+            return None
+        trained = set(self.trained)
+        runs = groupby(enumerate(self.tokens), key=lambda token: token[0] in trained)
+        return ["".join(text for _, text in run) for is_trained, run in runs if is_trained]
 
 
 class Evidence(BaseModel):
@@ -74,6 +91,8 @@ class Finding(BaseModel):
     """A regression marked as fixed fails again."""
     count: int = 1
     """How many cases showed it."""
+    rows: list[int] | None = None
+    """With `--case`, the numbers of all requests that show it, from 1. None do if it is the model's alone."""
     seed: int | None = None
     evidence: Evidence | None = None
     places: list[Place] = []
@@ -105,6 +124,8 @@ class Problem(BaseModel):
     name: str
     """The artifact, the snapshot, the regression's id, or the property that was cut short."""
     message: str
+    rows: list[int] | None = None
+    """With `--case`, the numbers of the requests concerned."""
     evidence: Evidence | None = None
 
 

@@ -74,6 +74,9 @@ class Differences:
             causes[cause.id] = cause
         for cause in causes.values():
             cause.count += 1
+            if case.row:
+                cause.rows = cause.rows or []
+                cause.rows.append(case.row)
 
     def shortfall(self) -> str | None:
         """Why finding no difference would prove nothing."""

@@ -67,7 +67,7 @@ class Collector:
         self._reductions: Counter[Signature] = Counter()
         self._seen: Counter[Signature] = Counter()
         self._attempts = 0
-        self._searched: set[tuple[_Kind, frozenset[str]]] = set()
+        self._hidden: dict[tuple[_Kind, frozenset[str]], list[_Cause]] = {}
 
     def add(self, prop: Property, rendering: Rendering, found: list[Violation]) -> list[Finding]:
         """The findings that a case's violations belong to. There is at least one for each of them."""
@@ -75,12 +75,10 @@ class Collector:
         for kind, violation in self._kinds(prop, rendering, found).items():
             self._seen[kind.signature] += 1
             causes = self._explain(prop, kind, violation, rendering)
-            if (
-                rendering.case.origin in ("file", "strategy")
-                and (kind, rendering.features) not in self._searched
-            ):
-                self._searched.add((kind, rendering.features))
-                causes += self._behind(prop, kind, rendering, causes)
+            if rendering.case.origin in ("file", "strategy"):
+                if (kind, rendering.features) not in self._hidden:
+                    self._hidden[kind, rendering.features] = self._behind(prop, kind, rendering, causes)
+                causes += self._hidden[kind, rendering.features]
             owners |= {cause.finding.id: cause.finding for cause in causes}
         for finding in owners.values():
             finding.count += 1

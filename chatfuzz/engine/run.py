@@ -39,8 +39,8 @@ _THINNING: dict[Origin | None, int] = {"matrix": 2, "sweep": 1, "hypothesis": 1}
 """Of so many cases in `every`, a costly property gets one. It gets every case of any other origin."""
 
 
-@dataclass
-class _Count:
+@dataclass(eq=False)
+class Count:
     prop: Property
     checked: int = 0
     violated: int = 0
@@ -48,6 +48,14 @@ class _Count:
     """Why the property first declined a case that it was given."""
     unsupported: bool = False
     asked: int = field(default=0, repr=False)
+
+    def add(self, owners: list[Finding], cases: int = 1) -> None:
+        """Count cases whose violations, if they have any, belong to these findings."""
+        if not owners or any(finding.property == self.prop.name for finding in owners):
+            self.checked += cases
+            self.violated += cases * bool(owners)
+        else:
+            self.reason = self.reason or f"its damage counts under {owners[0].id}"
 
 
 class Run:
@@ -72,7 +80,7 @@ class Run:
         self.problems: list[Problem] = []
         self.notes = list(target.notes)
         self._on_finding = on_finding
-        self._counts = [_Count(prop) for prop in (built_in() if properties is None else properties)]
+        self._counts = [Count(prop) for prop in (built_in() if properties is None else properties)]
         self._active = list(self._counts)
         self._long_cases = 0
         self._transitions: Counter[str] = Counter()
@@ -97,7 +105,7 @@ class Run:
                 message = f"It is open, but no longer fails. Mark it fixed: {command}"
                 self.problems.append(Problem(kind="regression", name=regression.id, message=message))
 
-    def _absent(self, regression: Regression, count: _Count | None) -> str | None:
+    def _absent(self, regression: Regression, count: Count | None) -> str | None:
         if count is None:
             return f"there is no property {regression.property}"
         if unmet := regression.unmet():
@@ -121,28 +129,35 @@ class Run:
         rendering = self.subject.render(case if case.origin else case.coming_from("file"))
         self.cases += 1
         tell(lambda: f"{self.target.source[-40:]}, {self.cases:,} cases")
-        # All are judged before any is reduced: a reduction would come between an adapter's related requests.
-        for count, found in list(self._judged(rendering, _THINNING.get(case.origin, 0) if thinned else 0)):
-            if self.stopped:
-                return
-            owners = self.collector.add(count.prop, rendering, found) if found else []
-            if not found or any(finding.property == count.prop.name for finding in owners):
-                count.checked += 1
-                count.violated += bool(found)
-            else:
-                count.reason = count.reason or f"its damage counts under {owners[0].id}"
+        self._weigh(rendering, self._active, _THINNING.get(case.origin, 0) if thinned else 0)
         if case.origin != "probe" and not self.stopped:
             self._note(rendering)
             if self.tracker is not None:
                 self.tracker.observe(rendering)
 
-    def _judged(self, rendering: Rendering, thinning: int) -> Iterator[tuple[_Count, list[Violation]]]:
+    def _weigh(
+        self, rendering: Rendering, counts: list[Count], thinning: int = 0
+    ) -> list[tuple[Count, list[Finding]]]:
+        """Ask some properties. Returns those that applied, each with the findings that the case shows."""
+        verdicts = []
+        # All are judged before any is reduced: a reduction would come between an adapter's related requests.
+        for count, found in list(self._judged(rendering, counts, thinning)):
+            if self.stopped:
+                break
+            owners = self.collector.add(count.prop, rendering, found) if found else []
+            count.add(owners)
+            verdicts.append((count, owners))
+        return verdicts
+
+    def _judged(
+        self, rendering: Rendering, counts: list[Count], thinning: int
+    ) -> Iterator[tuple[Count, list[Violation]]]:
         long = bool(thinning) and len(rendering.case.key) > _LONG_CASE
         self._long_cases += long
         untokenized = long and self._long_cases % _LONG_CASES_EACH != 1
         guess = rendering.case.origin == "probe"
         givens: dict[str, Rendering | str] = {}
-        for count in self._active:
+        for count in counts:
             prop = count.prop
             if (guess and not prop.compares) or (untokenized and prop.tokenizes):
                 continue
@@ -185,7 +200,7 @@ class Run:
             if prop.name in asked and (why := usage.shortfall()):
                 self.unchecked(prop, why)
 
-    def _retire(self, count: _Count) -> None:
+    def _retire(self, count: Count) -> None:
         self._active = [other for other in self._active if other is not count]
 
     def _note(self, rendering: Rendering) -> None:
@@ -197,10 +212,11 @@ class Run:
             if outcome.kind == "refused" and len(self._refusals) < 8 and rendering.case.origin != "file":
                 self._refusals[outcome.message[:200]] += 1
             return
-        case = rendering.case
-        self._transitions.update(
-            set(map(">".join, pairwise([*(m["role"] for m in case.messages), case.mode])))
-        )
+        self._note_roles(rendering.case)
+
+    def _note_roles(self, case: Case, times: int = 1) -> None:
+        for pair in set(pairwise([*(m["role"] for m in case.messages), case.mode])):
+            self._transitions[">".join(pair)] += times
 
     def _found(self, finding: Finding) -> None:
         finding.seed = self.seed
@@ -237,7 +253,7 @@ class Run:
             notes=self.notes,
         )
 
-    def _tally(self, count: _Count) -> Tally:
+    def _tally(self, count: Count) -> Tally:
         reason = self.stopped or count.reason or "no case was accepted and rendered"
         return Tally(
             checked=count.checked,

@@ -12,7 +12,8 @@ from chatfuzz.data import build
 from chatfuzz.data.case import Case, Json, function_of
 from chatfuzz.data.errors import CaseError
 from chatfuzz.data.features import features_of
-from chatfuzz.loading.casefile import _cases_in, _documents, parse_case
+from chatfuzz.loading.casefile import parse_case, row_of
+from chatfuzz.loading.documents import entries
 from chatfuzz.loading.workers import tell
 
 MOST_REQUESTS = 400
@@ -21,7 +22,7 @@ _MOST_TOOLS = 2000
 _SHAPES = 1 << 16
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 """As OpenAI, Anthropic and MCP name it."""
-_REQUEST_KEYS = frozenset({"messages", "case", "body", "extra_body", "role"})
+_REQUEST_KEYS = frozenset({"messages", "conversations", "case", "body", "extra_body", "role", "from"})
 
 
 @dataclass
@@ -77,16 +78,12 @@ def _best(ranked: dict[tuple[int, int], Case]) -> tuple[dict[tuple[int, int], Ca
 
 
 def _entries(path: Path) -> Iterator[Case | Json]:
-    try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            for line, document in _documents(file, str(path)):
-                where, tools = f"{path}, line {line}", _tools_in(document)
-                if tools is None:
-                    yield from _cases_in(document, where)
-                else:
-                    yield from (_tool(tool, f"{where}, tool {n}") for n, tool in enumerate(tools, 1))
-    except OSError as error:
-        raise CaseError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    for entry in entries(path):
+        tools = None if entry.error else _tools_in(entry.value)
+        if tools is None:
+            yield row_of(entry).case
+        else:
+            yield from (_tool(tool, f"{entry.where}, tool {n}") for n, tool in enumerate(tools, 1))
 
 
 def _tools_in(document: Json) -> list[Json] | None:

@@ -57,13 +57,19 @@ class _Malformed(Exception):
 
 def parse_case(obj: Any, where: str) -> Case:
     """A request, a bare list of messages, or a record that holds a request. `where` starts each error."""
+    return Case.from_dict(parse_request(obj, where))
+
+
+def parse_request(obj: Any, where: str) -> dict[str, Any]:
+    """Each key that shapes the prompt, with None where the request does not set it."""
     try:
         request = _request_in(obj)
-        _check_shape(request)
-        _check_values(request)
+        if not _is_plain(request):
+            _check_shape(request)
+            _check_values(request)
     except _Malformed as error:
         raise CaseError(f"{where}: {error}") from None
-    return Case.from_dict(request)
+    return request
 
 
 def _request_in(obj: Any) -> dict[str, Any]:
@@ -101,6 +107,20 @@ def _check_ignored(key: object, request: dict[str, Any]) -> None:
 @lru_cache(maxsize=256)
 def _misspelt(key: str) -> str | None:
     return next(iter(get_close_matches(key.lower(), _FIELDS, n=1, cutoff=0.88)), None)
+
+
+def _is_plain(request: dict[str, Any]) -> bool:
+    """Roles and texts alone, well within the limits, as nearly every row of a data set is."""
+    messages, flag = request["messages"], request["add_generation_prompt"]
+    given = sum(value is not None for value in request.values())
+    if given != 1 + isinstance(flag, bool) or not isinstance(messages, list):
+        return False
+    try:
+        text = "".join([message["role"] + message["content"] for message in messages]).encode()
+    except (TypeError, KeyError, UnicodeEncodeError):
+        return False
+    small = 0 < len(messages) <= MAX_MESSAGES and len(text) < MAX_CHARACTERS // 2
+    return small and sum(map(len, messages)) == 2 * len(messages)
 
 
 def _check_shape(request: dict[str, Any]) -> None:

@@ -232,9 +232,11 @@ def _attempt(function: Callable[[Item], Result], item: Item) -> Result | Lost:
         return function(item)
     except MemoryError:
         return Lost("memory", f"needed more than a process's {MEMORY_BYTES >> 20} MiB of memory")
-    except Exception as error:
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in native code is no Exception, and may quote a request.
         return _raised(error)
 
 
-def _raised(error: Exception) -> Lost:
+def _raised(error: BaseException) -> Lost:
     return Lost("raised", f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))

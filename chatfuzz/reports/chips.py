@@ -19,6 +19,7 @@ class Chip:
     position: int = 0
     special: bool = False
     marked: bool = False
+    trained: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,10 @@ def strips(evidence: Evidence) -> list[Strip]:
 
 def _of_tokens(side: Side, mark: int | None) -> Strip:
     tokens, special = side.tokens or [], set(side.special)
+    trained = set(side.trained or ())
     chips = [
-        Chip(tokens[place] if place < len(tokens) else "?", number, place, place in special, place == mark)
-        for place, number in enumerate(side.ids or [])
+        Chip(tokens[at] if at < len(tokens) else "?", number, at, at in special, at == mark, at in trained)
+        for at, number in enumerate(side.ids or [])
     ]
     return Strip(side, chips, None if mark is None else min(mark, len(chips)))
 

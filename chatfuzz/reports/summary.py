@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from chatfuzz.data.features import rarity
-from chatfuzz.data.results import Finding, Report, Tally, TargetResult
+from chatfuzz.data.results import Finding, Report, Tally, TargetResult, listed_rows
 from chatfuzz.data.visible import INVISIBLE
 
 Status = Literal["error", "warning", "known", "passed", "not run"]
@@ -42,7 +42,9 @@ def by_urgency(findings: list[Finding]) -> list[Finding]:
 
 
 def request_of(finding: Finding) -> str:
-    """What a request needs to show it, such as `calls, parallel`."""
+    """What a request needs to show it, such as `calls, parallel`, or the given rows that do."""
+    if finding.rows:
+        return listed_rows(finding.rows)
     # The rarest say most, and a call implies an answer.
     telling = [name for name in finding.features if name != "answer" or len(finding.features) == 1]
     return ", ".join(telling[-2:]) or "any request"

@@ -8,7 +8,7 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from chatfuzz.data.results import Evidence, Finding, Problem, Side
+from chatfuzz.data.results import Evidence, Finding, Problem, Side, listed_rows
 from chatfuzz.data.visible import quoted, visible
 from chatfuzz.rendering.evidence import first_difference
 from chatfuzz.reports.places import place_lines
@@ -95,7 +95,9 @@ def problem_heading(problem: Problem) -> Text:
 
 def facts(finding: Finding) -> str:
     parts = [counted(finding.count, "case")]
-    if finding.path != "reference":
+    if finding.rows:
+        parts.append(listed_rows(finding.rows))
+    if finding.path not in ("reference", "rows"):
         parts.append(f"via {visible(finding.path)}")
     if finding.seed is not None:
         parts.append(f"seed {finding.seed}")
@@ -177,6 +179,12 @@ def _excerpts(evidence: Evidence) -> Iterator[Text]:
             last = max(0, len(side.text) - _CHARS)
             start = last if evidence.char is None else min(max(0, evidence.char - _CHARS // 2), last)
             yield from _characters(label, side.text, start, evidence.char)
+            yield from _trained(side)
+
+
+def _trained(side: Side) -> Iterator[Text]:
+    if (stretches := side.trained_text()) is not None:
+        yield row("  trained", clipped(" ".join(map(quoted, stretches)), 2 * _CHARS) or "nothing")
 
 
 def _evidence(evidence: Evidence, tails: bool = True) -> Iterator[Text]:
@@ -186,6 +194,7 @@ def _evidence(evidence: Evidence, tails: bool = True) -> Iterator[Text]:
         if side is None:
             continue
         yield row(label, Text.assemble((visible(side.label), "bold"), f": {lengths(side)}"))
+        yield from _trained(side)
         text, ids = side.text or "", side.ids or []
         char, token = evidence.char, evidence.token
         # The tail shows a place near the end by itself.

@@ -123,7 +123,9 @@ class Session:
             path = (regression_path if finding.known else finding_path)(project, label, finding.id)
             finding.reproduce = [*self._command, "--case", near(path)]
             if not finding.known and (replace or not path.exists()):
-                save_finding(project, label, finding.model_copy(update={"count": 1}), replace=True)
+                save_finding(
+                    project, label, finding.model_copy(update={"count": 1, "rows": None}), replace=True
+                )
                 self._saved[finding.id] = finding.covers
         except StorageError as error:
             # A folder that cannot be written is no reason to keep the findings from their reader.
@@ -185,7 +187,7 @@ def check(
                     return  # Another template of the source has shown it.
                 if incidents is not None and not fails:
                     # A case that does not fail would be of no use as a fixture.
-                    finding.reproduce = job.command("--case", str(incidents.path), "--keep-text")
+                    finding.reproduce = job.command(*incidents.showing(finding))
                 elif like is not None and not fails:
                     finding.reproduce = job.command("--examples", str(examples), *like.options(seed))
                 else:
@@ -199,7 +201,8 @@ def check(
                     # A family's own adapter or parser may have nothing to do with these requests.
                     subject, named = target.subject, job.overrides
                     paths = (named.adapter and subject.adapter, named.parser and subject.parser)
-                    return examine(target, session.properties, incidents, keep, [p for p in paths if p])
+                    used = [path for path in paths if path]
+                    return examine(target, session.properties, incidents, keep, used, judge_rows=True)
                 return run(
                     target,
                     examples=examples,

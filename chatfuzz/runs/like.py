@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from chatfuzz.properties.base import Property
 from chatfuzz.properties.rendering import template_renders
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.runs.given import Incidents, why_unchecked
+from chatfuzz.runs.incidents import Reading
 from chatfuzz.runs.privacy import Censor
 from chatfuzz.storage.regressions import Regression
 
@@ -27,12 +28,19 @@ _ONE_IN = 4
 class Like(Incidents):
     """The samples of a `--like` file. As incidents, it gives the cases of the last call of `generate`."""
 
+    numbered = False
+
     def __init__(self, path: Path, *, keep_text: bool = False) -> None:
         self.path, self.saved = path, False
         self.censor = None if keep_text else Censor()
         self.private = not keep_text
         self.samples = read_samples(path)
-        self._held, self.count = [], 0
+        self.reading, self.count = Reading(), 0
+        self._held: list[Case] = []
+
+    def rows(self, wanted: Callable[[int], bool] = bool, last: int | None = None) -> Iterator[Case]:
+        self.reading = Reading(rows=self.count)
+        return (self._seen(case.coming_from("file")) for case in self._held)
 
     def watch(self, target: Target, properties: Iterable[Property]) -> None:
         """Call before the target gets a case."""

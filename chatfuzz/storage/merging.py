@@ -78,6 +78,7 @@ def _merge_findings(a: Finding, b: Finding) -> Finding:
     return smaller(a, b).model_copy(
         update={
             "count": a.count + b.count,
+            "rows": None if a.rows is b.rows is None else sorted({*(a.rows or ()), *(b.rows or ())}),
             "covers": None
             if a.covers is b.covers is None
             else sorted(joined(frozenset(a.covers or ()), frozenset(b.covers or ()))),

@@ -183,12 +183,10 @@ def test_refused_requests_are_counted(examine, tmp_path):
     long = {"messages": [{"role": "user", "content": "zqword " * 10}]}
     ran, _, shown = examine(write(tmp_path / "t.jinja", refusing + PLAIN), [HELLO, STRANGER, long, STRANGER])
     assert (
-        "2 of 4 given cases had no prompt to check: refused by the contract, for unknown role (request 2, 4)"
+        "2 of 4 given cases had no prompt to check: refused by the contract, for unknown role (rows 2, 4)"
         in ran.out
     )
-    assert (
-        "1 of 4 given cases had no prompt to check: refused by the template, at line 1 (request 3)" in ran.out
-    )
+    assert "1 of 4 given cases had no prompt to check: refused by the template, at line 1 (row 3)" in ran.out
     assert not SECRET.search(shown)
 
 
