@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from importlib.metadata import version
 from itertools import islice
 
 import pytest
@@ -177,6 +178,7 @@ def test_ids_from_the_text_are_those_of_transformers(monkeypatch, source):
     assert starts
 
 
+@pytest.mark.skipif(version("transformers").startswith("4."), reason="it loads tokenizer.json as it is")
 def test_loaders_are_compared_on_the_whole_row(tmp_path):
     long = "Some words. " * 300
     rows = [row(long, "Fine."), row(long, "x  1"), row(f"{long}x  1", "Fine.")]
