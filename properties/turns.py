@@ -64,7 +64,8 @@ def system_has_a_turn(rendering: Rendering, contract: Contract) -> Iterator[Viol
     need(plain and rendering.features == {"system"}, "the case is not a system message and a question")
     located = rendering.frame
     need(located.anchors and located.anchors[0].kind == "system", "the system text is not shown first")
-    if user not in located.glue[0] and user in located.glue[1] and not markers(located.glue[0])[1:]:
+    bos = rendering.subject.bundle.special_tokens.get("bos_token", "")
+    if user in located.glue[1] and not located.glue[0].removeprefix(bos).strip():
         message = f"The system text stands bare, while {user!r} opens every other turn."
         yield Violation(
             "system", Damage.UNOPENED, message, at=0, twin_char=located.anchors[0].start, echo=True

@@ -79,8 +79,8 @@ def as_names(hosts: Hosts, as_keys: Sequence[str], as_tools: Sequence[str]) -> I
         authors = [names[0]] * bool(hosts.system) + [name for name in names for _ in range(2)]
         yield chat.replace(messages=[m | {"name": n} for m, n in zip(chat.messages, authors, strict=True)])
     if hosts.calls and keys:
-        holding: list[Json] = [dict.fromkeys(keys, inner) for inner in ({"k1": "V1"}, ["V1"])]
-        for arguments in (keys, {"k1": keys, "k2": [keys]}, *holding):
+        forms: list[Json] = [keys, {"k1": keys, "k2": [keys]}]
+        for arguments in forms + [dict.fromkeys(keys, inner) for inner in ({"k1": "V1"}, ["V1"])]:
             case = hosts.loop([("f1", arguments, json.dumps(arguments, ensure_ascii=False))])
             yield case.replace(tools=[tool_with(arguments)])
     if hosts.calls and names:

@@ -189,7 +189,13 @@ def _sparse(hosts: Hosts) -> Iterator[Case]:
     for outline in ("user assistant+call", "user assistant user") if switch and hosts.calls else ():
         yield write(outline, chat_template_kwargs={switch: True})
     if hosts.contract.content.documents:
-        yield write("system", documents=[{"title": "H1", "text": "B1"}])
+        documents = [{"title": "H1", "text": "B1"}]
+        yield write("system", documents=documents)
+        yield write("user", documents=documents, chat_template_kwargs={switch: True} if switch else {})
+    # `strip` takes a set of characters, so one that is given a marker also eats its letters from the text.
+    for sign in hosts.contract.switches[:4]:
+        letters = "".join(filter(str.isalpha, sign))
+        yield with_content(write("user assistant user"), 1, f"{sign}{letters}A1{letters}")
     yield with_content(write("user assistant user"), 1, None)
     yield write("user assistant:", "prefill")
 
