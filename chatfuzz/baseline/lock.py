@@ -15,6 +15,7 @@ from chatfuzz.data.results import Evidence, Problem, Side
 from chatfuzz.data.versions import library_versions
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.stated import PROCESSOR
+from chatfuzz.loading.syntax import unix_lines
 from chatfuzz.rendering.evidence import evidence_of
 from chatfuzz.storage import files
 
@@ -171,10 +172,6 @@ def _as_stored(value: dict[str, Any]) -> dict[str, Any]:
     """What a read will give back: a TOML date, for one, becomes a string."""
     stored: dict[str, Any] = json.loads(json.dumps(value, default=str))
     return stored
-
-
-def unix_lines(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text)
 
 
 def _locked_file(path: Path, digest: str) -> LockedFile:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from chatfuzz.baseline.approvals import read_record
-from chatfuzz.baseline.lock import LOCK, Lock, read_lock, unix_lines
+from chatfuzz.baseline.lock import LOCK, Lock, read_lock
 from chatfuzz.contracts.family import Family
 from chatfuzz.data.errors import ChatfuzzError, ContractError
 from chatfuzz.engine.target import Overrides, load_bundle
 from chatfuzz.loading.bundle import STAND_INS, Bundle
 from chatfuzz.loading.reference import Reference
+from chatfuzz.loading.syntax import unix_lines
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.storage import files
 

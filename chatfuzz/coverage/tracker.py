@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import jinja2
 
@@ -15,6 +14,7 @@ from chatfuzz.data.case import Case
 from chatfuzz.data.results import Coverage
 from chatfuzz.loading.analysis import analyse
 from chatfuzz.loading.bundle import Bundle
+from chatfuzz.loading.internals import compiled_template
 from chatfuzz.loading.limits import Runaway, limited
 from chatfuzz.loading.reference import Failure, Reference
 from chatfuzz.rendering.rendering import Rendering
@@ -31,7 +31,7 @@ class Tracker:
                 copies[name], branches = limited(partial(instrument, template, len(self.branches)))
                 prefix = "" if name == "default" else f"{name}: "
                 self.branches += [Branch(line, prefix + label) for line, label in branches]
-                limited(partial(_compiled, copies[name]))
+                limited(partial(compiled_template, copies[name]))
         self._copy = Reference(replace(bundle, templates=copies))
         self._novelty = Novelty(analyse(*bundle.templates.values()))
         self._ran_away = False
@@ -53,7 +53,7 @@ class Tracker:
 
     def follow(self, case: Case) -> str | Failure:
         # transformers passes only plain data as arguments, and shares its compiled templates.
-        _compiled(self._copy.template_for(case)).globals[RECORD] = self.reached
+        compiled_template(self._copy.template_for(case)).globals[RECORD] = self.reached
         outcome = self._copy.render(case)
         self._ran_away |= isinstance(outcome, Failure) and outcome.kind == "runaway"
         return outcome
@@ -65,10 +65,3 @@ class Tracker:
             total=len(self.branches),
             unreached=[(line, label) for line, label in sorted(unreached, key=lambda branch: branch.line)],
         )
-
-
-def _compiled(template: str) -> Any:
-    """In transformers' own sandbox, from the cache that `apply_chat_template` reads."""
-    from transformers.utils.chat_template_utils import _compile_jinja_template
-
-    return _compile_jinja_template(template)

@@ -13,6 +13,7 @@ from chatfuzz.data.case import Case, Origin
 from chatfuzz.data.results import Finding, Problem, Tally, TargetResult
 from chatfuzz.data.serving import Adapter, Parser
 from chatfuzz.engine.capabilities import capabilities_of
+from chatfuzz.engine.explain import explain
 from chatfuzz.engine.findings import Collector
 from chatfuzz.engine.judge import given_to, judge
 from chatfuzz.engine.stream import DEFAULT_EXAMPLES, gate_cases
@@ -220,6 +221,9 @@ class Run:
 
     def _found(self, finding: Finding) -> None:
         finding.seed = self.seed
+        if self.target.explained:
+            prop = next(count.prop for count in self._counts if count.prop.name == finding.property)
+            explain(finding, prop, self.subject)
         if why := stops_the_run(finding, self.subject):
             self.stopped = why
             if finding.known or finding.severity != "error":

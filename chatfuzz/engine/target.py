@@ -43,6 +43,8 @@ class Target:
     family: Family | None = None
     regressions: list[Regression] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    explained: bool = False
+    """A person reads its findings, so they get places and remedies."""
 
 
 def open_target(
@@ -58,6 +60,7 @@ def open_target(
     bundle = paired(bundle, keep_tokenizer=bool(served or overrides.adapter or overrides.parser))
     target = target_of(bundle, family.contract if family else None)
     target.source, target.family = source or (family.name if family else ""), family
+    target.explained = True
     if family:
         _check_reasoning_field(family, bundle)
     _connect(target.subject, family, overrides)

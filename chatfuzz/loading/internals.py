@@ -78,6 +78,11 @@ def render_below_the_tokenizer(conversations: list[Any], **arguments: Any) -> An
     return _part(_TEMPLATES, "render_jinja_template", "render with nulls kept")(conversations, **arguments)
 
 
+def compiled_template(template: str) -> Any:
+    """In transformers' own sandbox, from the cache that `apply_chat_template` reads."""
+    return _part(_TEMPLATES, "_compile_jinja_template", "follow a request through a template")(template)
+
+
 def silence_length_warning(tokenizer: Any) -> None:
     """Long prompts are made on purpose, and never reach a model. A version without this record only warns."""
     getattr(tokenizer, "deprecation_warnings", {})["sequence-length-is-longer-than-the-specified-maximum"] = (

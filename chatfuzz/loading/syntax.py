@@ -32,11 +32,15 @@ class Token(NamedTuple):
         return Span(self.start, self.start + len(self.text))
 
 
+def unix_lines(template: str) -> str:
+    return re.sub(r"\r\n?", "\n", template)
+
+
 class Syntax:
     """Raises jinja2.TemplateSyntaxError for a template that does not parse."""
 
     def __init__(self, template: str) -> None:
-        self.source = re.sub(r"\r\n?", "\n", template)
+        self.source = unix_lines(template)
         """With the line endings that Jinja's lexer gives it. Every place refers to this text."""
         environment = parse("").environment
         assert environment is not None
@@ -68,6 +72,12 @@ class Syntax:
 
     def parent(self, node: nodes.Node) -> nodes.Node:
         return self._parents[id(node)]
+
+    def above(self, node: nodes.Node) -> Iterator[nodes.Node]:
+        """The node and all that holds it, from the innermost."""
+        while node is not self.tree:
+            yield node
+            node = self.parent(node)
 
     @cached_property
     def _parents(self) -> dict[int, nodes.Node]:
