@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from chatfuzz.data.results import Finding, TargetResult
     from chatfuzz.properties.base import Violation, invariant, need, require
     from chatfuzz.rendering.rendering import Rendering
+    from chatfuzz.repair.fixing import Repair
+    from chatfuzz.repair.library import fix
     from chatfuzz.runs.library import check
     from chatfuzz.strategies.custom import case_strategy
 
@@ -27,10 +29,12 @@ __all__ = [
     "Finding",
     "Refusal",
     "Rendering",
+    "Repair",
     "TargetResult",
     "Violation",
     "case_strategy",
     "check",
+    "fix",
     "invariant",
     "load_family",
     "need",
@@ -43,6 +47,8 @@ _HOMES = {
     "data.case": ("Case",),
     "data.errors": ("ChatfuzzError", "Refusal"),
     "data.results": ("Finding", "TargetResult"),
+    "repair.fixing": ("Repair",),
+    "repair.library": ("fix",),
     "runs.library": ("check",),
     "properties.base": ("Violation", "invariant", "need", "require"),
     "rendering.rendering": ("Rendering",),

@@ -13,6 +13,7 @@ from chatfuzz.data.errors import ChatfuzzError
 
 COMMANDS = {
     "check": "Fuzz templates, or the project's families, with a bounded number of cases.",
+    "fix": "Print a verified patch for a template's findings, as a unified diff.",
     "render": "Show the text, IDs and tokens of one case.",
     "init": "Make a family of a model: its contract, lock and snapshots, in a project that runs.",
     "fuzz": "Fuzz for a long time, with fresh seeds.",

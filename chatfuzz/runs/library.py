@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from chatfuzz.data.results import TargetResult
 from chatfuzz.engine.run import run
 from chatfuzz.engine.siblings import with_siblings
 from chatfuzz.engine.stream import DEFAULT_EXAMPLES
-from chatfuzz.engine.target import Overrides, open_target
+from chatfuzz.engine.target import Overrides, Target, open_target
 from chatfuzz.properties.base import Property
 from chatfuzz.properties.catalogue import built_in
 from chatfuzz.strategies.custom import CaseStrategy
@@ -36,6 +36,27 @@ def check(
 
     `properties` and `strategies` are added to the built-in ones. Raises ChatfuzzError if no run can be made.
     """
+    target = target_for(source, family, tokenizer, template, adapter, parser)
+    with closing(target.subject):
+        one = partial(
+            run,
+            examples=examples,
+            seed=seed,
+            properties=[*built_in(), *properties],
+            strategies=list(strategies),
+        )
+        return with_siblings(target, one)
+
+
+def target_for(
+    source: str | Path,
+    family: Family | str | Path | None,
+    tokenizer: str | Path | None,
+    template: str | Path | None,
+    adapter: str | None = None,
+    parser: str | None = None,
+) -> Target:
+    """Close its `subject` after use."""
     overrides = Overrides(
         tokenizer=None if tokenizer is None else str(tokenizer),
         template=None if template is None else str(template),
@@ -45,14 +66,9 @@ def check(
     target = open_target(
         str(source), load_family(family) if isinstance(family, str | Path) else family, overrides
     )
-    with closing(target.subject):
+    with ExitStack() as on_error:
+        on_error.callback(target.subject.close)
         if target.family is not None:
             hold_to_wording(target.subject, target.family, own_model=False)
-        one = partial(
-            run,
-            examples=examples,
-            seed=seed,
-            properties=[*built_in(), *properties],
-            strategies=list(strategies),
-        )
-        return with_siblings(target, one)
+        on_error.pop_all()
+    return target
