@@ -21,6 +21,8 @@ BENCHMARKS = {
     "harmless": ("detection", "findings and differences after edits that change no prompt"),
     "pairs": ("pairs", "faults that are found beside an open one"),
     "seeds": ("pairs", "accepted gates on other seeds"),
+    "places": ("repair", "caught mutants whose edited line is among the places"),
+    "fixes": ("repair", "templates that fix leaves with no error, and patches that do harm"),
     "coverage": ("branches", "the share of reachable branches that the default budget reaches"),
     "steering": ("branches", "Hypothesis's target() on coverage, beside plain drawing"),
     "budget": ("speed", "CPU seconds of a default run"),
