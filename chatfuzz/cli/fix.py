@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> int:
     from chatfuzz.reports.html import write_html
     from chatfuzz.reports.junit import write_junit
     from chatfuzz.reports.output import write_json
-    from chatfuzz.reports.terminal import make_console
+    from chatfuzz.reports.terminal import make_console, print_report
     from chatfuzz.runs.check import Job
     from chatfuzz.runs.jobs import plan
     from chatfuzz.storage.project import Project
@@ -60,7 +60,10 @@ def run(arguments: Namespace) -> int:
         sys.stdout.buffer.write(patch.encode("utf-8", "surrogateescape"))
         sys.stdout.flush()
     written = arguments.output and _write(repair, arguments.output)
-    print_repair(repair, make_console(stderr=True), written)
+    console = make_console(stderr=True)
+    if arguments.verbose:
+        print_report(report, console, verbose=True)
+    print_repair(repair, console, written)
     if any(not finding.patch for finding in repair.result.failing(arguments.strict)):
         return 1
     return 2 if repair.result.problems else 0
