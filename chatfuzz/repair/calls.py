@@ -13,8 +13,8 @@ from chatfuzz.repair.edits import Proposal
 from chatfuzz.repair.example import example_of, plain
 
 _INSTRUCTION = re.compile(
-    r"""<(?P<tag>[^<>\s/]+)>(?P<lead>\s*\[?\s*)\{\s*["']name["']:[^\n]*?["'](?P<key>arguments|parameters)["']:"""
-    r".*?(?P<trail>\s*\]?\s*)</(?P=tag)>",
+    r"""<(?P<tag>[^<>\s/]+)>(?P<lead>\s*\[?\s*)(?=\{[^\n]*["']name["']:)"""
+    r"""[^\n]*?["'](?P<key>arguments|parameters)["']:.*?(?P<trail>\s*\]?\s*)</(?P=tag)>""",
     re.DOTALL,
 )
 _OUTLINES = ("tools user assistant", "tools user assistant user", "user assistant", "user assistant user")
@@ -29,7 +29,9 @@ def proposals(draft: Draft) -> Iterator[Proposal]:
 def _as_instructed(draft: Draft) -> Iterator[Proposal]:
     """The template tells the model how to write a call, so that is how its past calls are written."""
     prompt = draft.scene.subject.prompt(plain(draft, "tools system user"))
-    form = _INSTRUCTION.search(prompt) if isinstance(prompt, str) else None
+    # A listed tool has a name and parameters too, but it is the request's.
+    forms = _INSTRUCTION.finditer(prompt if isinstance(prompt, str) else "")
+    form = next((form for form in forms if '"f1"' not in form[0] and "'f1'" not in form[0]), None)
     if form is None or any(reads(node, "arguments") for node in draft.syntax.each(nodes.Expr)):
         return
     switch = draft.contract.reasoning.switch

@@ -189,22 +189,22 @@ def _only_when_asked(draft: Draft, char: int) -> Iterator[Proposal]:
         last = trace.writes[-1][1].node
         first = tags.of(write.node)
         yield Proposal(title, tags.around(first, max(first, tags.of(last)), [f"if {FLAG}"], ["endif"]))
-    elif isinstance(leaf.node, nodes.Const) and trace.text[char:].startswith(rest := leaf.text[offset:]):
-        yield from _header_to_answer(draft, draft.without(leaf.node, offset, len(leaf.text)), rest)
-        cut = draft.within(leaf.node, offset, len(leaf.text))
+    elif isinstance(leaf.node, nodes.Const) and not MARKER.search(rest := write.text[at:]):
+        # The header may go on in further literals.
         end = draft.syntax.span(leaf.node).end
+        further = Edit(end, end if rest == leaf.text[offset:] else draft.syntax.span(write.node).end, "")
+        cut = draft.without(leaf.node, offset, len(leaf.text))
+        yield from _header_to_answer(draft, [cut, further], rest)
         choice = f"({draft.quoted(rest)} if {asked} else {draft.quoted('')})"
-        yield Proposal(
-            title, [cut, Edit(end, end, f" + {choice}")] if offset else [draft.swap(leaf.node, choice)]
-        )
+        yield Proposal(title, [cut, further._replace(text=f" + {choice}")])
 
 
-def _header_to_answer(draft: Draft, cut: Edit, header: str) -> Iterator[Proposal]:
+def _header_to_answer(draft: Draft, cut: list[Edit], header: str) -> Iterator[Proposal]:
     """The header is written with the question. It belongs to the answer, wherever that stands."""
     answer = example_of(draft, plain(draft, "user assistant user"), 1)
     if answer is not None and not isinstance(answer.write.node, nodes.TemplateData):
         lead = draft.beside(answer.write.node, before=[draft.quoted(header)])
         asked = draft.tags.at_end([f"if {FLAG}", draft.written(header), "endif"])
         yield Proposal(
-            "Write the assistant's header with the answer, or when one is asked for", [cut, lead, asked]
+            "Write the assistant's header with the answer, or when one is asked for", [*cut, lead, asked]
         )

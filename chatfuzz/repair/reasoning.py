@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 
 from jinja2 import nodes
 
@@ -77,7 +78,7 @@ def _last_as_sent(draft: Draft) -> Iterator[Proposal]:
         return
     head, _, tail = answer.written_in(branch).partition(answer.mark)
     head = head.partition(reasoning.open if reasoning.open in head else reasoning.close)[0]
-    lead, rewrites = _own_opening(draft, answer)
+    lead, strip, rewrites = _habits(draft, answer)
     message, end = answer.message, draft.tags.following(branch).start
     masked = any(tag.word == "generation" and branch.end <= tag.start < end for tag in draft.tags.all)
     last = "loop.last", "not add_generation_prompt"
@@ -91,22 +92,23 @@ def _last_as_sent(draft: Draft) -> Iterator[Proposal]:
             if rewrites
             else [f"{begun} and {closes.replace(' in ', ' not in ', 1)}"]
         )
-        opened = [f"({q('')} if {q(reasoning.open)} in {text} else {q(lead)})"] if rewrites and lead else []
-        lines = [draft.written(head, [*opened, text], tail)]
-        if masked:
-            lines = [
-                draft.written(head),
-                "generation",
-                draft.written("", [*opened, text], tail),
-                "endgeneration",
-            ]
-        for own in owns:
+        # Where reasoning is empty, the template may write the closing marker alone.
+        bare = (
+            f"{q(reasoning.open)} in {text}{more}"
+            for more in ("", f" or {begun.replace(q(reasoning.open), q(reasoning.close))}")
+        )
+        openings = [[f"({q('')} if {test} else {q(lead)})"] for test in bare] if rewrites and lead else [[]]
+        for opened, own, stripped in product(openings, owns, dict.fromkeys(["", strip])):
+            values = [*opened, begun.rpartition(".startswith")[0] + stripped if stripped else text]
+            lines = [draft.written(head, values, tail)]
+            if masked:
+                lines = [draft.written(head), "generation", draft.written("", values, tail), "endgeneration"]
             edits = new_branch(draft, branch, " and ".join([*conditions, own]), [_AS_SENT, *lines])
             yield Proposal("Write a last message that has its own reasoning as it was sent", [*macro, *edits])
 
 
-def _own_opening(draft: Draft, answer: Example) -> tuple[str, bool]:
-    """What stands before reasoning that has no opening marker, and whether a block is rewritten."""
+def _habits(draft: Draft, answer: Example) -> tuple[str, str, bool]:
+    """What opens reasoning that has no opening marker, what strips an answer, and if blocks are redone."""
     reasoning, subject = draft.contract.reasoning, draft.scene.subject
     case = plain(draft, "user assistant", chat_template_kwargs=draft.scene.fault.case.chat_template_kwargs)
 
@@ -123,4 +125,6 @@ def _own_opening(draft: Draft, answer: Example) -> tuple[str, bool]:
     )
     blocks = (f"{reasoning.open}T1{reasoning.close}{gap}A1" for gap in ("", "\n\n\n"))
     rejected = any(isinstance(outcome(text, True), Failure) for text in blocks)
-    return lead, draft.violation.damage == Damage.REJECTED or (rejected and before is not None)
+    spaced = str(outcome(f"{reasoning.open}T1{reasoning.close}A1 \n", False))
+    strip = "" if "A1 \n" in spaced else f".rstrip({draft.quoted(chr(10)) if 'A1 ' in spaced else ''})"
+    return lead, strip, draft.violation.damage == Damage.REJECTED or (rejected and before is not None)
