@@ -107,10 +107,16 @@ def is_cured(fault: Fault, before: Subject, after: Subject) -> bool:
     judged = rendering if fault.prop.name == equal_shapes_render_alike.name else rendering.canonical
     if isinstance(judged.outcome, Failure) or fault.shown_by(rendering):
         return False
-    old, new = (side.prompt(judged.twin.case) for side in (before, after))
-    if any(None in message.values() for message in judged.case.messages):
-        new = after.reference.render_keeping_nulls(judged.twin.case)
-    shown = set(MARKER.findall(old)) if isinstance(old, str) else set()
+    marked, usual = judged.twin.case, rendering.canonical.twin.case
+    old, new = before.prompt(marked), after.prompt(marked)
+    if any(None in message.values() for message in marked.messages):
+        new = after.reference.render_keeping_nulls(marked)
+    shown = _markers(old)
     if isinstance(old, Failure) and judged is rendering.canonical:
-        shown = {f"{n:05d}" for n, field in enumerate(judged.twin.fields) if field.kind in _ALWAYS_SHOWN}
-    return isinstance(new, str) and shown <= set(MARKER.findall(new))
+        shown = {n for n, field in enumerate(judged.twin.fields) if field.kind in _ALWAYS_SHOWN}
+    kept = shown <= _markers(new) and _markers(before.prompt(usual)) <= _markers(after.prompt(usual))
+    return isinstance(new, str) and kept
+
+
+def _markers(outcome: str | Failure) -> set[int]:
+    return set(map(int, MARKER.findall(outcome))) if isinstance(outcome, str) else set()

@@ -203,9 +203,13 @@ def _missing(scene: Scene) -> Iterator[Clue]:
         Damage.SWITCH_INVERTED: scene.contract.reasoning.switch,
     }.get(violation.damage)  # type: ignore[call-overload]
     if scene.lost:
-        wanted = {"call": "tool_calls", "tool": "tools", "argument": "arguments", "result": "tool"}.get(
-            violation.field, violation.field
-        )
+        wanted = {
+            "call": "tool_calls",
+            "tool": "tools",
+            "argument": "arguments",
+            "result": "tool",
+            "parts": "content",
+        }.get(violation.field, violation.field)
     for test in scene.tests if wanted else ():
         if violation.field == "reasoning" and wanted in scene.syntax.text(test):
             yield test, 6
