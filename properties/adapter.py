@@ -12,7 +12,7 @@ from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.serving.parity import Parity
 
 
-def _adapter(rendering: Rendering) -> Adapter:
+def adapter_of(rendering: Rendering) -> Adapter:
     adapter = rendering.subject.adapter
     if adapter is None or adapter.engine:
         raise Unsupported("there is no adapter")
@@ -23,12 +23,16 @@ def differences(rendering: Rendering, adapter: Adapter, name: str) -> Iterator[V
     """One violation for each cause that sets the adapter's prompt apart from the reference's."""
     parity = Parity.of(adapter, rendering.subject)
     verdict = parity.verdict(rendering)
+    need(not verdict.uncompared, verdict.uncompared)
     for found in {difference.label: difference for difference in verdict.differences}.values():
         if found.damage is Damage.REFUSED:
             message = (
                 f"{name} refuses a case that the template and the contract accept: {verdict.reply.refusal}"
             )
             yield Violation("request", found.damage, message, path=name, extent=found.extent)
+        elif found.damage is Damage.ACCEPTED:
+            message = f"{name} builds a prompt for a case that `expected` refuses: {found.detail}"
+            yield Violation("request", found.damage, message, actual=verdict.reply.prompt, path=name)
         else:
             yield Violation(
                 "prompt",
@@ -45,13 +49,13 @@ def differences(rendering: Rendering, adapter: Adapter, name: str) -> Iterator[V
 @invariant(given="accepted", compares=True)
 def adapter_equals_reference(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """The model is served a prompt other than the one it was trained and evaluated on, and nothing raises."""
-    yield from differences(rendering, _adapter(rendering), "adapter")
+    yield from differences(rendering, adapter_of(rendering), "adapter")
 
 
 @invariant(given="any")
 def adapter_refuses_alike(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """A conversation that the format cannot hold is repaired in silence, so its caller never learns of it."""
-    adapter = _adapter(rendering)
+    adapter = adapter_of(rendering)
     need(rendering.refusal is not None, "the contract accepts the case")
     verdict = Parity.of(adapter, rendering.subject).verdict(rendering)
     if verdict.refusal is not None:
@@ -73,7 +77,7 @@ def adapter_refuses_alike(rendering: Rendering, contract: Contract) -> Iterator[
 @invariant(given="any")
 def adapter_keeps_no_state(rendering: Rendering, contract: Contract) -> Iterator[Violation]:
     """One caller's text, tools or settings reach another caller's prompt."""
-    leak = Parity.of(_adapter(rendering), rendering.subject).leak(rendering)
+    leak = Parity.of(adapter_of(rendering), rendering.subject).leak(rendering)
     if leak is not None:
         yield Violation(
             "request",

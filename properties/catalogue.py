@@ -14,7 +14,7 @@ TOPICS = (
     *("tool_calls", "tool_results", "tool_schemas", "wording", "reasoning", "purity", "equal_shapes"),
     *("prefix", "leaks", "injection", "vocabulary", "loaders", "batches", "loss_mask", "media", "layout"),
     *("pairing", "token_settings", "configs", "placeholders"),
-    *("adapter", "labels", "engines", "parsers"),
+    *("adapter", "labels", "served", "served_markers", "engines", "parsers"),
 )
 
 

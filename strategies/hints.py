@@ -51,7 +51,8 @@ def hints_of(subject: Subject) -> Hints:
 
 def _read(subject: Subject) -> Hints:
     code = constants_of(
-        *(path.function for path in (subject.adapter, subject.parser) if path and path.function)
+        *(path.function for path in (subject.adapter, subject.parser) if path and path.function),
+        *(subject.intent.functions if subject.intent else ()),
     )
     tested, mentioned = (
         [text for text in found if text not in _NO_TEXT | _REQUEST] for found in (code.tested, code.mentioned)

@@ -94,6 +94,8 @@ def _connected(contract: Contract, overrides: Overrides) -> Contract:
     ):
         if spec := getattr(overrides, key):
             contract = contract.model_copy(update={key: table.model_copy(update={"spec": public_spec(spec)})})
+    if overrides.expected:
+        contract = contract.having("adapter", expected=overrides.expected)
     return contract
 
 
@@ -101,7 +103,7 @@ def _left_out(project: Project, overrides: Overrides) -> Iterator[str]:
     """What this command had, and later runs of the family will not."""
     if overrides.trust_remote_code:
         yield "--trust-remote-code is never recorded. Give it to each command that needs it."
-    for spec in filter(None, (overrides.adapter, overrides.parser)):
+    for spec in filter(None, (overrides.adapter, overrides.parser, overrides.expected)):
         module = spec.partition(":")[0].partition(".")[0]
         if public_spec(spec) != spec:
             yield f"{public_spec(spec)} is recorded without its credentials. Set CHATFUZZ_API_KEY instead."

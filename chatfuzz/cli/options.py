@@ -34,7 +34,10 @@ def add_serving_options(parser: ArgumentParser) -> None:
     group.add_argument(
         "--adapter",
         metavar="SPEC",
-        help="compare with the prompts of module:function, vllm:URL, llamacpp:URL or ollama:URL",
+        help="compare with the prompts of module:function, vllm[:URL], llamacpp[:URL] or ollama:URL",
+    )
+    group.add_argument(
+        "--expected", metavar="MODULE:FUNCTION", help="turns a request into the one the adapter means to send"
     )
     group.add_argument("--parser", metavar="SPEC", help="give each assistant turn to this parser")
 

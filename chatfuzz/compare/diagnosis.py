@@ -1,7 +1,8 @@
 """Name what made an adapter's prompt differ from the reference's.
 
 Each cause that is recognised is taken out of the comparison, and the rest is examined again. So a fault that
-shows in every prompt does not hide a second one.
+shows in every prompt does not hide a second one. A cause is named only if the reference, making the same
+mistake, gives the adapter's turns. Otherwise the finding says no more than which text differs.
 """
 
 from __future__ import annotations
@@ -11,15 +12,17 @@ from dataclasses import dataclass, replace
 
 from chatfuzz.compare import texts
 from chatfuzz.compare.difference import Difference
-from chatfuzz.compare.suspects import Suspect, suspects
+from chatfuzz.compare.meant import NOUNS, Suspect, not_made, with_system_prompt
+from chatfuzz.compare.suspects import suspects
 from chatfuzz.compare.wording import Twins
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Case, text_of
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.extent import Extent, characters_between, joined
-from chatfuzz.data.fields import GROUPS
+from chatfuzz.data.fields import GROUPS, fields_of
 from chatfuzz.data.serving import Conversion
-from chatfuzz.rendering.twin import mark
+from chatfuzz.rendering.balance import turn_markers
+from chatfuzz.rendering.twin import any_of, contains_any, mark
 
 View = Callable[[Case], str | None]
 """The reference's prompt for a case, in the form in which it is compared."""
@@ -28,6 +31,7 @@ MOST_CAUSES = 3
 _BY_CHARACTER = (Damage.TEXT_NORMALISED, Damage.CORRUPTED, Damage.TEXT_CHANGED, Damage.TEXT_LOST)
 OPENING = 6
 """Characters that show a prompt to begin where it should."""
+_LONG = 200
 RELATED = 0.4
 """With less of the shorter prompt in common, it is no use to look for single causes."""
 
@@ -40,6 +44,8 @@ class Habits:
     suffix: str = ""
     header: str = ""
     """What `add_generation_prompt` adds in the reference."""
+    system: str = ""
+    """The system prompt that it adds."""
     other_format: bool = False
     changes_letters: bool = False
 
@@ -50,6 +56,8 @@ class Diagnosis:
     special_tokens: dict[str, str]
     declared: Collection[Conversion]
     habits: Habits
+    original: Case | None = None
+    """The request as it came, where the cases are what it is meant to become."""
 
     def differences(self, case: Case, view: View, actual: str) -> list[Difference]:
         """One for each kind of damage."""
@@ -65,22 +73,67 @@ class Diagnosis:
             return
         ends, actual = self.without_ends(view(case) or "", actual)
         yield from ends
+        if added := self._added_system(case, view, actual):
+            yield added[0]
+            case = added[1]
         seen = self._without_default_system(view, actual)
-        for _ in range(MOST_CAUSES):
-            suspect = self._best_suspect(case, seen, actual)
-            if suspect is None:
-                break
-            fault, case = suspect
-            yield fault
+        faults, case = self._causes(case, seen, actual)
+        yield from faults
         whole, expected = view(case) or "", seen(case) or ""
         if expected != whole:
             turn = whole[: len(whole) - len(expected)]
             yield Difference(Damage.DEFAULT_SYSTEM_LOST, f"{texts.quoted(turn, 160)} is missing")
         if expected != actual:
-            extents = self._extents(case, seen, expected, actual)
-            yield from (
-                replace(d, extent=extents.get(d.damage, d.extent)) for d in self._in_text(expected, actual)
-            )
+            yield from self._in_fields(case, seen, expected, actual)
+
+    def _added_system(self, case: Case, view: View, actual: str) -> Suspect | None:
+        text = self.habits.system
+        if not text or actual.count(text.strip()) <= (view(case) or "").count(text.strip()):
+            return None
+        target = texts.words(actual)
+        options = [option for option in with_system_prompt(case, text) if view(option[1])]
+        return min(options, key=lambda o: texts.distance(texts.words(view(o[1]) or ""), target), default=None)
+
+    def _causes(self, case: Case, view: View, actual: str) -> tuple[list[Difference], Case]:
+        """The suspects that together give the adapter's turns, and the case with their mistakes made."""
+        faults, changed = [], case
+        for _ in range(MOST_CAUSES):
+            suspect = self._best_suspect(changed, view, actual)
+            if suspect is None:
+                break
+            fault, changed = suspect
+            faults.append(fault)
+        confirmed = faults and self._turns(view(changed) or "", case) == self._turns(actual, case)
+        return (faults, changed) if confirmed else ([], case)
+
+    def _turns(self, text: str, case: Case) -> list[str]:
+        """The turn markers in a prompt, but for those that the request's own text may have put there."""
+        typed = texts.MARKER.findall(case.key + (self.original.key if self.original else ""))
+        found = any_of(tuple(turn_markers(self.contract))).findall(text)
+        return [marker for marker in found if not contains_any(marker, typed)]
+
+    def _in_fields(self, case: Case, view: View, expected: str, actual: str) -> Iterator[Difference]:
+        twin = mark(case, self.contract)
+        frame = view(twin.case) or ""
+        changed = Twins(twin, frame, frame).fields(expected, actual) or []
+        pairs = [(GROUPS.get(field.kind, field.kind), was[1], now[1]) for field, was, now in changed]
+        came = (
+            {field.text.strip() for field in fields_of(self.original)} if self.original and pairs else set()
+        )
+        if pairs and all(new.strip() in came and old.strip() not in came for _, old, new in pairs):
+            yield from (not_made(place) for place, _, _ in pairs)
+            return
+        extents = self._extents(pairs or [("", expected, actual)])
+        # What the template writes after the last field is no history, unless a long prompt was cut there.
+        cut = _cut(expected, actual) and (
+            len(actual) > _LONG or not frame.endswith(expected.removeprefix(actual))
+        )
+        same_turns = self._turns(expected, case) == self._turns(actual, case)
+        for found in self._in_text(expected, actual, cut):
+            extent = extents.get(found.damage, found.extent)
+            places = [NOUNS[place] for place in NOUNS if place in extent]
+            where = f" (in {places[0]})" if len(places) == 1 and same_turns else ""
+            yield replace(found, detail=found.detail + where, extent=extent)
 
     def without_ends(self, expected: str, actual: str) -> tuple[list[Difference], str]:
         """The faults at the two ends of a prompt, and the prompt as it would be without them."""
@@ -145,7 +198,11 @@ class Diagnosis:
         best, nearest = None, texts.distance(ours, theirs)
         apart = nearest
         for fault, changed in suspects(
-            case, self.declared, self.contract.reasoning.switch, actual=None if exact_only else actual
+            case,
+            self.declared,
+            self.contract.reasoning.switch,
+            actual=None if exact_only and not self.original else actual,
+            original=self.original,
         ):
             text = view(changed)
             if text == actual:
@@ -160,8 +217,8 @@ class Diagnosis:
                 best, nearest = (fault, changed), left
         return best
 
-    def _in_text(self, expected: str, actual: str) -> Iterator[Difference]:
-        if _cut(expected, actual):
+    def _in_text(self, expected: str, actual: str, cut: bool) -> Iterator[Difference]:
+        if cut:
             yield Difference(Damage.HISTORY_CUT, f"only {len(actual)} of {len(expected)} characters are left")
             return
         prefer = not self.habits.changes_letters
@@ -180,28 +237,26 @@ class Diagnosis:
         for kind in details if everywhere is None else everywhere:
             yield Difference(kind, details.get(kind) or next(iter(details.values())))
 
-    def _extents(self, case: Case, view: View, expected: str, actual: str) -> dict[Damage, Extent]:
+    def _extents(self, pairs: list[tuple[str, str, str]]) -> dict[Damage, Extent]:
         """For each kind of damage to text, the fields and the characters that it touches."""
-        twin = mark(case, self.contract)
-        frame = view(twin.case) or ""
-        changed = Twins(twin, frame, frame).fields(expected, actual)
-        pairs = [({GROUPS.get(field.kind, field.kind)}, was[1], now[1]) for field, was, now in changed or ()]
         extents: dict[Damage, Extent] = {}
-        for place, old, new in pairs or [(set(), expected, actual)]:
+        for place, old, new in pairs:
             kinds = texts.text_damage(old, new, prefer_white_space=not self.habits.changes_letters)
             for kind in kinds or [self._kind(old, new)]:
                 others = [other for other in kinds or () if other != kind]
                 gone = characters_between(texts.folded(old, others), texts.folded(new, others))
                 extents[kind] = joined(
                     extents.get(kind, frozenset()),
-                    frozenset(place),
+                    frozenset(filter(None, [place])),
                     gone if kind in _BY_CHARACTER else frozenset(),
                 )
         return extents
 
     def _kind(self, old: str, new: str) -> Damage:
         openings = [turn.open for _, turn in self.contract.turns if turn is not None]
-        if old.strip() and new.strip() and any(old.strip() in marker for marker in openings):
+        # One word of an opener has become one other word. More than that may be a whole turn.
+        swapped = len(texts.words(old.strip())) == len(texts.words(new.strip())) == 1
+        if swapped and any(old.strip() in texts.words(marker) for marker in openings):
             return Damage.ROLE_PREFIX
         old, new = texts.folded(old), texts.folded(new)
         shared = (len(old) + len(new) - texts.distance(old, new)) // 2

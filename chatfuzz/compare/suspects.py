@@ -8,6 +8,8 @@ from itertools import pairwise, product
 
 from chatfuzz.compare.conversions import STEPS, each_call, each_message, sorted_keys
 from chatfuzz.compare.difference import Difference
+from chatfuzz.compare.meant import Suspect, consequences, unmade
+from chatfuzz.compare.texts import folded
 from chatfuzz.data.case import REASONING_FIELDS, Case, Json, Message, arguments_of, calls_of, text_of
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.fields import GROUPS, with_arguments, without
@@ -17,18 +19,28 @@ from chatfuzz.data.situations import INSTRUCTIONS
 _SHORT = 12
 """Up to so many messages, every way to cut a history is tried."""
 
-Suspect = tuple[Difference, Case]
-
 
 def suspects(
-    case: Case, declared: Collection[Conversion], switch: str | None, *, actual: str | None
+    case: Case,
+    declared: Collection[Conversion],
+    switch: str | None,
+    *,
+    actual: str | None,
+    original: Case | None = None,
 ) -> Iterator[Suspect]:
     """The likeliest first, since on a small case several may give the same prompt.
 
     Those that rename or drop whole turns are many, and are left out unless the `actual` prompt is given.
+    `original` is the request as it came, where `case` is what it is meant to become.
     """
     seen = {case.key}
-    groups = (_modes(case), _undeclared(case, declared), _request(case, switch), _fields(case))
+    groups = (
+        _modes(case),
+        unmade(original, case) if original else (),
+        _undeclared(case, declared, actual),
+        _request(case, switch),
+        _fields(case),
+    )
     for group in (*groups, _roles(case), _history(case, actual)) if actual is not None else groups:
         for fault, changed in group:
             if changed.messages and changed.key not in seen:
@@ -46,8 +58,10 @@ def _modes(case: Case) -> Iterator[Suspect]:
         yield Difference(Damage.ANSWER_ASKED), case.in_mode("answer")
 
 
-def _undeclared(case: Case, declared: Collection[Conversion]) -> Iterator[Suspect]:
+def _undeclared(case: Case, declared: Collection[Conversion], actual: str | None) -> Iterator[Suspect]:
     for name in (name for name in STEPS if name not in declared):
+        if name == "merge_consecutive" and actual and not _all_shown(case, actual):
+            continue  # A turn's markers also go when its message is dropped.
         hint = f'if that is intended, declare conversions = ["{name}"] under [adapter]'
         fault = Difference(Damage.UNDECLARED_CONVERSION, hint, name)
         if name == "developer_as_system":
@@ -57,6 +71,13 @@ def _undeclared(case: Case, declared: Collection[Conversion]) -> Iterator[Suspec
             for rewrite in rewrites:
                 changed = rewrite(changed)
             yield fault, changed
+
+
+def _all_shown(case: Case, actual: str) -> bool:
+    """The text of each message that has a neighbour of its own role."""
+    pairs = (pair for pair in pairwise(case.messages) if pair[0]["role"] == pair[1]["role"] != "tool")
+    shown = folded(actual)
+    return all(folded(text_of(message)) in shown for pair in pairs for message in pair)
 
 
 def _request(case: Case, switch: str | None) -> Iterator[Suspect]:
@@ -149,7 +170,9 @@ def _history(case: Case, actual: str) -> Iterator[Suspect]:
             f"the {messages[n]['role']} prompt" if n < prompts else "turns"
             for n in set(everything).difference(kept)
         }
-        cut = Difference(Damage.HISTORY_CUT, detail, extent=frozenset(gone))
+        cut = Difference(
+            Damage.HISTORY_CUT, "; ".join([detail, *consequences(messages, kept)]), extent=frozenset(gone)
+        )
         return cut, case.replace(messages=[messages[n] for n in kept])
 
     for role in dict.fromkeys(message["role"] for message in messages):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pydantic import Field
 
 from chatfuzz.contracts.table import Table
+from chatfuzz.data.promises import PLACES, Place, Promises
 from chatfuzz.data.serving import Conversion
 
 
@@ -28,10 +29,23 @@ class AdapterTable(Connection):
     """As for `--adapter`."""
     conversions: list[Conversion] = Field(default_factory=list)
     """What the adapter does to a request on purpose, besides what its server is documented to do."""
+    expected: str | None = None
+    """As for `--expected`: the function that turns a request into the one that the gateway means to send."""
+    max_tokens: int | None = Field(default=None, gt=0)
+    """The gateway's budget: no prompt that it serves has more tokens."""
+    sanitises: bool | list[Place] = False
+    """Where no text can become a control token: everywhere, or in these groups of fields."""
+    replaces_system: bool = False
+    """The gateway drops a request's own system prompt on purpose."""
     validates: bool = False
     """The adapter must refuse all that the contract refuses, also where the template would render it."""
     engines: list[str] = Field(default_factory=list)
-    """Other implementations to compare as well: `minijinja`, `mistral-common:FILE`."""
+    """Other implementations to compare as well: `minijinja[:SERVER]`, `mistral-common:FILE`."""
+
+    @property
+    def promises(self) -> Promises:
+        places = PLACES if self.sanitises is True else self.sanitises or ()
+        return Promises(self.max_tokens, frozenset(places), self.replaces_system)
 
 
 class ParserTable(Connection):

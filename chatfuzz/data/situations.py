@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Literal
 
 from chatfuzz.data.case import Message, calls_of
@@ -66,6 +67,11 @@ def situations(messages: list[Message]) -> Iterator[tuple[int, Situation]]:
 def last_user(messages: list[Message]) -> int:
     """The index of the last user message, or -1."""
     return next((i for i in range(len(messages) - 1, -1, -1) if messages[i]["role"] == "user"), -1)
+
+
+def leading_instructions(messages: list[Message]) -> list[Message]:
+    """The system and developer messages before the conversation begins."""
+    return list(takewhile(lambda message: message["role"] in INSTRUCTIONS, messages))
 
 
 Place = Literal["final", "open_loop", "finished_loop", "current_answer", "earlier_call", "earlier_answer"]

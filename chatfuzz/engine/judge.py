@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from chatfuzz.properties.base import Property, Violation
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
+from chatfuzz.serving.served import Served
 
 
 def given_to(prop: Property, rendering: Rendering) -> Rendering | str:
@@ -21,6 +24,7 @@ def given_to(prop: Property, rendering: Rendering) -> Rendering | str:
 def judge(prop: Property, rendering: Rendering) -> list[Violation]:
     """Raises NotApplicable, unless the property had already found something."""
     found: list[Violation] = []
+    rendering.read = None
     try:
         found.extend(prop.check(rendering, rendering.contract) or ())
     except NotApplicable:
@@ -30,7 +34,15 @@ def judge(prop: Property, rendering: Rendering) -> list[Violation]:
         if prop.check.__module__.startswith("chatfuzz."):
             raise
         found.append(Violation("request", "assertion", str(error) or "An assertion failed."))
-    return found
+    return [_of_adapter(v, rendering.read) for v in found] if found and rendering.read else found
+
+
+def _of_adapter(violation: Violation, served: Served) -> Violation:
+    if violation.path != "reference":
+        return violation
+    if violation.actual is None:
+        violation = replace(violation, actual=served.reply.prompt, labels=("adapter", violation.labels[1]))
+    return replace(violation, path="adapter")
 
 
 def violations(prop: Property, rendering: Rendering) -> list[Violation]:

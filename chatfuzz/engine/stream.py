@@ -9,6 +9,7 @@ from chatfuzz.data.case import Case, Origin
 from chatfuzz.data.errors import CaseError
 from chatfuzz.data.shapes import canonical
 from chatfuzz.engine.drawn import drawn_cases
+from chatfuzz.engine.pressure import pressure_cases
 from chatfuzz.engine.variables import variable_cases
 from chatfuzz.loading.casefile import parse_case
 from chatfuzz.rendering.subject import Subject
@@ -32,6 +33,7 @@ def gate_cases(
     """The bounded run's. A template that is not the approved one also gets what tells two templates apart."""
     yield from fixed_cases(subject)
     if examples:
+        yield from _from("sweep", pressure_cases(subject))
         yield from generated_cases(subject, examples, seed, custom)
     if examples and subject.approved is not None:
         probes = list(_distinct(chain(*map(probe_cases, (subject.approved, subject))), [subject]))

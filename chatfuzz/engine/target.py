@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.contracts.family import FILE, Family
-from chatfuzz.data.errors import ContractError
+from chatfuzz.data.errors import ContractError, ServingError
 from chatfuzz.inference.infer import infer
 from chatfuzz.inference.pairing import paired
 from chatfuzz.loading.analysis import analyse
@@ -15,8 +16,12 @@ from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.reference import Reference
 from chatfuzz.loading.sources import load
 from chatfuzz.rendering.subject import Subject
+from chatfuzz.serving.importing import import_function, names_function
+from chatfuzz.serving.intent import Intent
 from chatfuzz.serving.parity import Parity
 from chatfuzz.serving.registry import notes_on, open_adapter, open_parser
+from chatfuzz.serving.served import Served
+from chatfuzz.serving.specs import public_spec
 from chatfuzz.storage.regressions import Regression
 
 
@@ -29,6 +34,7 @@ class Overrides:
     template_name: str | None = None
     adapter: str | None = None
     parser: str | None = None
+    expected: str | None = None
     trust_remote_code: bool = False
     like: str | None = None
     keep_text: bool = False
@@ -63,10 +69,13 @@ def open_target(
     target.explained = True
     if family:
         _check_reasoning_field(family, bundle)
-    _connect(target.subject, family, overrides)
-    if (adapter := target.subject.adapter) is not None:
-        Parity.of(adapter, target.subject).calibrate()  # A dead server ends the run before it starts.
-        target.notes += notes_on(adapter)
+    with ExitStack() as on_failure:
+        on_failure.callback(target.subject.close)
+        _connect(target.subject, family, overrides)
+        if (adapter := target.subject.adapter) is not None:
+            Parity.of(adapter, target.subject).calibrate()  # A dead server ends the run before it starts.
+            target.notes += notes_on(adapter)
+        on_failure.pop_all()
     return target
 
 
@@ -130,9 +139,24 @@ def _check_reasoning_field(family: Family, bundle: Bundle) -> None:
 def _connect(subject: Subject, family: Family | None, overrides: Overrides) -> None:
     adapter, parser = subject.contract.adapter, subject.contract.parser
     root = family.folder.parent.parent if family else None
+    # First, since a server that is started for the parser can be the adapter too.
+    if spec := overrides.parser or (parser.spec if parser else None):
+        subject.parser = open_parser(spec, subject.bundle, root=root, settings=parser)
     if spec := overrides.adapter or (adapter.spec if adapter else None):
         subject.adapter = open_adapter(spec, subject.bundle, root=root, settings=adapter)
     if adapter and adapter.engines:
         subject.engines = [open_adapter(engine, subject.bundle, root=root) for engine in adapter.engines]
-    if spec := overrides.parser or (parser.spec if parser else None):
-        subject.parser = open_parser(spec, subject.bundle, root=root, settings=parser)
+    expected = overrides.expected or (adapter.expected if adapter else None)
+    if subject.adapter is None or subject.adapter.engine:
+        if overrides.expected:
+            raise ServingError(
+                "--expected says what a gateway means to send. Name the gateway with --adapter."
+            )
+    elif expected and not names_function(expected):
+        raise ServingError(f"{public_spec(expected)!r} names no `expected`. Give it as module:function.")
+    else:
+        subject.intent = Intent(
+            subject, import_function(expected, root) if expected else None, expected, adapter
+        )
+    if subject.adapter is not None:
+        subject.served = Served

@@ -43,6 +43,7 @@ def add(parser: pytest.Parser) -> None:
     option("--chatfuzz-seed", metavar="N", type=int, help=f"the cases' seed (default: 0; {NIGHTLY}: fresh)")
     option("--chatfuzz-strict", action="store_const", const=True, help="fail on warnings too")
     option("--chatfuzz-adapter", metavar="SPEC", help="as `chatfuzz check --adapter`")
+    option("--chatfuzz-expected", metavar="MODULE:FUNCTION", help="as `chatfuzz check --expected`")
     option("--chatfuzz-parser", metavar="SPEC", help="as `chatfuzz check --parser`")
     option("--chatfuzz-like", metavar="FILE", type=abspath, help="as `chatfuzz check --like`")
     option("--chatfuzz-keep-text", action="store_const", const=True, help="let reports quote that file")

@@ -94,6 +94,7 @@ class Suite:
             option, project = self._config.option, Project(root.resolve())
             overrides = Overrides(
                 adapter=option.chatfuzz_adapter,
+                expected=option.chatfuzz_expected,
                 parser=option.chatfuzz_parser,
                 trust_remote_code=bool(option.chatfuzz_trust_remote_code),
                 like=option.chatfuzz_like,

@@ -16,6 +16,7 @@ from chatfuzz.rendering.twin import Twin, mark
 
 if TYPE_CHECKING:
     from chatfuzz.rendering.subject import Subject
+    from chatfuzz.serving.served import Served
 
 T = TypeVar("T")
 
@@ -38,6 +39,9 @@ class once(Generic[T]):
 
 class Rendering:
     """Asking for something that this case does not have raises NotApplicable."""
+
+    read: Served | None = None
+    """What the property that is being asked has read of the adapter."""
 
     def __init__(self, subject: Subject, case: Case) -> None:
         self.subject = subject
@@ -94,6 +98,15 @@ class Rendering:
         if isinstance(ids, Failure):
             raise NotApplicable("the template gave no prompt")
         return ids
+
+    @property
+    def served(self) -> Served:
+        """The adapter's own `text` and `ids`. A violation of a property that reads it is the adapter's."""
+        make = self.subject.served
+        if make is None:
+            raise NotApplicable("there is no adapter")
+        self.read = self.shared(make, lambda: make(self))
+        return self.read
 
     @once
     def _converted(self) -> tuple[Rendering | None, dict[str, int | None]]:

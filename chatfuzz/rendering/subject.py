@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Case
@@ -15,6 +15,10 @@ from chatfuzz.loading.reference import Failure, Reference
 from chatfuzz.rendering.located import Located
 from chatfuzz.rendering.rendering import Rendering
 from chatfuzz.rendering.twin import Twin
+
+if TYPE_CHECKING:
+    from chatfuzz.serving.intent import Intent
+    from chatfuzz.serving.served import Served
 
 T = TypeVar("T")
 
@@ -41,6 +45,10 @@ class Subject:
         self.parser = parser
         self.engines = list(engines)
         """Other implementations of the template or the format, besides the adapter."""
+        self.intent: Intent | None = None
+        """What the adapter is declared to do to a request, and to promise."""
+        self.served: Callable[[Rendering], Served] | None = None
+        """Makes `rendering.served`, where there is an adapter."""
         self.approved: Subject | None = None
         """The family's approved template, where that is not this one byte for byte."""
         self.pinned = False
@@ -110,6 +118,8 @@ class Subject:
     def close(self) -> None:
         for path in self.paths:
             path.close()
+        if self.intent is not None:
+            self.intent.close()
 
 
 def _size(key: str, outcome: str | Failure) -> int:

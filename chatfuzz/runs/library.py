@@ -27,6 +27,7 @@ def check(
     template: str | Path | None = None,
     adapter: str | None = None,
     parser: str | None = None,
+    expected: str | None = None,
     examples: int = DEFAULT_EXAMPLES,
     seed: int = 0,
     properties: Iterable[Property] = (),
@@ -62,6 +63,7 @@ def target_for(
         template=None if template is None else str(template),
         adapter=adapter,
         parser=parser,
+        expected=expected,
     )
     target = open_target(
         str(source), load_family(family) if isinstance(family, str | Path) else family, overrides

@@ -117,6 +117,13 @@ def _ids(result: Any) -> list[int]:
     return list(map(operator.index, result))
 
 
+class Expected(_Function):
+    """Takes a request as a dict, and returns the one that a gateway means to send."""
+
+    def __call__(self, case: Case) -> Any:
+        return self._call(case.to_dict())
+
+
 class FunctionParser(_Function, Parser):
     """Takes the model's text, or a list of pieces if its first parameter is called `chunks`.
 

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from chatfuzz.compare.comparison import Comparison
 from chatfuzz.compare.conversions import OF_SHAPES, Choice, Step, converted, nearest, steps_of
-from chatfuzz.compare.diagnosis import Diagnosis, Habits, unrelated
+from chatfuzz.compare.diagnosis import Diagnosis, Habits
 from chatfuzz.compare.difference import Difference
 from chatfuzz.compare.sides import Side
 from chatfuzz.compare.texts import quoted
@@ -20,16 +20,19 @@ from chatfuzz.data.fields import CALL_KINDS
 from chatfuzz.data.outcome import Outcome
 from chatfuzz.data.serving import Adapter
 from chatfuzz.data.shapes import canonical
+from chatfuzz.data.situations import leading_instructions
 from chatfuzz.loading.reference import Failure
 from chatfuzz.rendering.evidence import first_difference
 from chatfuzz.rendering.rendering import NotApplicable, Rendering
 from chatfuzz.rendering.subject import Subject
 from chatfuzz.rendering.twin import MARKER, mark
+from chatfuzz.serving.habits import habits_of
+from chatfuzz.serving.intent import Intent, NoRequest
 from chatfuzz.serving.memory import Leak, Memory
-from chatfuzz.serving.samples import PLAINEST, asking
+from chatfuzz.serving.samples import PLAINEST
 from chatfuzz.serving.usage import Usage
 
-ODD_LETTERS = "\ufb01 e\u0301 \u00e9 \u200b."
+_REFUSALS = ("refused", "rejected")
 ENDING = 12
 """Characters that show a prompt to end as a finished turn does."""
 
@@ -41,6 +44,12 @@ class Verdict:
     differences: list[Difference] = field(default_factory=list)
     refusal: str | None = None
     """Why the case should have been refused."""
+    meant: Case | None = None
+    """The request that the adapter means to send."""
+    uncompared: str = ""
+    """Why there was nothing to compare the reply with."""
+    untouched: bool = False
+    """The reply is the template's own prompt for the request as it came, conversions apart."""
 
 
 class Parity:
@@ -50,6 +59,7 @@ class Parity:
         self._subject = subject
         self._contract = subject.contract
         table = subject.contract.adapter if adapter is subject.adapter else None
+        self.intent = (subject.intent if adapter is subject.adapter else None) or Intent(subject)
         self._validates = bool(table and table.validates and not adapter.engine)
         self._declared = {*adapter.conversions, *(table.conversions if table else ())}
         self._usual = steps_of(self._declared)
@@ -80,6 +90,15 @@ class Parity:
         memory = self._memory
         return memory.after(rendering.case) if memory and (memory.leaky or not self.adapter.remote) else None
 
+    @property
+    def leaky(self) -> bool:
+        return self._memory is not None and self._memory.leaky
+
+    @cached_property
+    def instructs(self) -> bool:
+        """Whether the adapter means to add a system prompt to the plainest request."""
+        return bool(leading_instructions(self._meant(PLAINEST).messages))
+
     def measures(self, verdict: Verdict, name: str) -> str:
         """Both lengths, the first differing position and the positions of special tokens."""
         ours, theirs = verdict.expected, verdict.reply
@@ -101,15 +120,21 @@ class Parity:
         )
 
     def _judge(self, rendering: Rendering) -> Verdict:
-        case, outcome, refusal = rendering.case, rendering.outcome, rendering.refusal
-        failure = outcome.kind if isinstance(outcome, Failure) else None
-        if refusal and (self.adapter.engine or not (failure in ("refused", "rejected") or self._validates)):
+        case, refusal = rendering.case, rendering.refusal
+        if refusal and (self.adapter.engine or not (_failure(rendering) in _REFUSALS or self._validates)):
             raise NotApplicable("the contract refuses the case")
-        steps = self._reshaping if failure and not refusal and rendering.shapes else self._usual
-        if failure in ("syntax", "runaway") or (failure and not refusal and not steps):
+        if _failure(rendering) in ("syntax", "runaway"):
             raise NotApplicable("the template gave no prompt")
-        asked = self.adapter.equivalent(case)
-        if asked is None:
+        meant = self.intent.meant(case)
+        goal = rendering if meant is case or isinstance(meant, NoRequest) else rendering.variant(meant)
+        failure = _failure(goal)
+        steps = self._reshaping if failure and not refusal and goal.shapes else self._usual
+        if failure and not refusal and not steps:
+            if not _failure(rendering):
+                self.usage.miss(case, "the template gives no prompt for what `expected` makes of them")
+            raise NotApplicable("the template gave no prompt")
+        asked = self.adapter.equivalent(goal.case)
+        if asked is None or (goal is not rendering and self.adapter.equivalent(case) is None):
             raise NotApplicable(f"{self.adapter.label} cannot be asked for the case")
         memory = self.calibrate()[1]
         sent = self.sent.pop(case.key, None)
@@ -122,12 +147,13 @@ class Parity:
                 self.usage.hit(case)
             accepted = reply.refusal is None and not self._made_acceptable(asked, reply)
             return Verdict(reply, refusal=str(refusal) if accepted else None)
-        same = not failure and (
-            reply.text == outcome or (reply.ids and self._tokenizes and reply.ids == rendering.ids)
-        )
-        verdict = Verdict(reply) if same else self._examine(asked, reply, steps)
+        if isinstance(meant, NoRequest):
+            return self._without_request(case, meant, reply)
+        same = not failure and self._same(goal, reply)
+        verdict = Verdict(reply) if same else self._examine(asked, reply, steps, case)
         if verdict.differences and memory is not None:
             verdict.differences = memory.own(case, reply, verdict.differences, self._again)
+        verdict.meant, verdict.untouched = meant, meant is case and not verdict.differences
         if reply.refusal is not None:
             self.usage.miss(case, "it refused them")
         elif any(difference.damage is Damage.OTHER_FORMAT for difference in verdict.differences):
@@ -136,16 +162,41 @@ class Parity:
             self.usage.hit(case)
         return verdict
 
+    def _same(self, goal: Rendering, reply: Outcome) -> bool:
+        if not (reply.ids and self._tokenizes):
+            return reply.text == goal.outcome
+        # A gateway may also sanitise as transformers can: a marker in text stays, but as plain tokens.
+        return reply.ids == goal.ids or (
+            bool(self.intent.promises.sanitises)
+            and hasattr(self._subject.bundle.tokenizer, "sanitize_control_tokens")
+            and reply.ids == self._subject.reference.direct_ids(goal.case, sanitize_control_tokens=True)
+        )
+
+    def _without_request(self, case: Case, meant: NoRequest, reply: Outcome) -> Verdict:
+        self.usage.miss(case, f"`expected` {'refuses' if meant.deliberate else 'fails on'} them")
+        if not meant.deliberate:
+            return Verdict(reply, uncompared="`expected` gives no request")
+        return Verdict(reply, differences=[Difference(Damage.ACCEPTED, meant.why)] * (reply.refusal is None))
+
+    def _meant(self, case: Case) -> Case:
+        meant = self.intent.meant(case)
+        if isinstance(meant, NoRequest):
+            raise NotApplicable("`expected` gives no request")
+        return meant
+
     @property
     def _tokenizes(self) -> bool:
         return self._subject.bundle.tokenizer is not None
 
     def _again(self, case: Case, reply: Outcome) -> list[Difference]:
         with suppress(NotApplicable):
-            return self._examine(self.adapter.equivalent(case) or case, reply, self._usual).differences
+            meant = self._meant(case)
+            return self._examine(
+                self.adapter.equivalent(meant) or meant, reply, self._usual, case
+            ).differences
         return []
 
-    def _examine(self, asked: Case, reply: Outcome, steps: list[Step]) -> Verdict:
+    def _examine(self, asked: Case, reply: Outcome, steps: list[Step], original: Case) -> Verdict:
         comparison, reference = self.comparison, self.comparison.old
         if reply.refusal is not None:
             ours = reference.answer(asked)
@@ -171,7 +222,8 @@ class Parity:
                 )
             return Verdict(reply, expected)
         own = self._own_prefill(case, expected.text or "", reply)
-        return Verdict(reply, expected, own or comparison.between(case, expected, actual, self._diagnosis))
+        diagnosis = replace(self._diagnosis, original=original if self.intent.functions else None)
+        return Verdict(reply, expected, own or comparison.between(case, expected, actual, diagnosis))
 
     @cached_property
     def _likely(self) -> Choice:
@@ -215,8 +267,8 @@ class Parity:
         return next(("calls" if kind in CALL_KINDS else kind for kind in kinds), None)
 
     def _made_acceptable(self, asked: Case, reply: Outcome) -> bool:
-        """Whether declared conversions turn a refused case into the one that the adapter rendered."""
-        if not self._usual:
+        """Whether declared changes turn a refused case into the one that the adapter rendered."""
+        if not self._usual and not self.intent.functions:
             return False
         reply = replace(reply, text=self.comparison.read(reply))
         case = converted(asked, self._nearest(asked, self._usual, reply))
@@ -245,22 +297,8 @@ class Parity:
                 )
                 raise ServingError(message, said=reply.refusal)
             return plain
-        actual, odd = comparison.read(reply), asking(ODD_LETTERS)
-        expected, closed, wanted = (
-            comparison.view(c, reply) for c in (PLAINEST, PLAINEST.in_mode("closed"), odd)
-        )
-        if not expected:
-            return plain
-        prefix, found, suffix = plain.without_ends(expected, actual)[1].partition(expected)
-        habits = Habits(
-            prefix=prefix if found else "",
-            suffix=suffix,
-            header=expected[first_difference(expected, closed) or len(expected) :],
-            other_format=not found and unrelated(expected, actual),
-            changes_letters=_letters(wanted or "") != _letters(comparison.read(self.adapter.serve(odd))),
-        )
-        return replace(plain, habits=habits)
+        return replace(plain, habits=habits_of(self.adapter, reply, comparison, plain, self._meant))
 
 
-def _letters(text: str) -> list[str]:
-    return [character for character in text if not character.isascii()]
+def _failure(rendering: Rendering) -> str | None:
+    return rendering.outcome.kind if isinstance(rendering.outcome, Failure) else None
