@@ -1,4 +1,4 @@
-"""The manual's gateway at the default budget: with no bug, and with each of 20 bugs planted in turn.
+"""The manual's gateway at a tenth of the default budget: with no bug, and with each of 20 bugs planted in turn.
 
 Run it with `python -m benchmarks.gateway [WORDS]`. The words choose bugs by their names.
 """
@@ -11,19 +11,19 @@ from pathlib import Path
 
 from tests.serving import example
 
+EXAMPLES = 60
+
 
 def run(bug):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         example.write(Path(folder), bug)
         start = time.process_time()
-        return example.check(), time.process_time() - start
+        return example.check(examples=EXAMPLES), time.process_time() - start
 
 
 def main(words):
     result, seconds = run(None)
-    print(
-        f"No bug: {len(result.findings)} findings, failed: {result.failed()}, {result.cases} cases, {seconds:.0f} s"
-    )
+    print(f"No bug: {len(result.findings)} findings in {result.cases} cases, {seconds:.0f} s")
     bugs = {name: bug for name, bug in example.BUGS.items() if not words or any(w in name for w in words)}
     red = right = 0
     for name, bug in bugs.items():

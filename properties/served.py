@@ -169,12 +169,13 @@ def served_keeps_the_system_prompt(rendering: Rendering, contract: Contract) -> 
             "If the gateway replaces it on purpose, declare replaces_system = true under [adapter]."
         )
         yield about(served, "system", Damage.LOST, message)
-    elif parity.instructs and meant and not served.verdict.differences:
-        if all(message["role"] not in INSTRUCTIONS for message in meant.messages):
-            message = (
-                "The gateway adds a system prompt to the plainest request, but serves this one with none."
-            )
-            yield about(served, "system", Damage.LOST, message)
+    elif parity.instructs and not served.verdict.differences and _uninstructed(meant):
+        message = "The gateway adds a system prompt to the plainest request, but serves this one with none."
+        yield about(served, "system", Damage.LOST, message)
+
+
+def _uninstructed(case: Case | None) -> bool:
+    return case is not None and all(message["role"] not in INSTRUCTIONS for message in case.messages)
 
 
 def _orphans(case: Case, served: Served) -> bool:
@@ -192,9 +193,9 @@ def _orphans(case: Case, served: Served) -> bool:
         name = function_of(case.messages[caller]["tool_calls"][number])["name"]
         arguments = telling.get((caller, number))
         gone = arguments and not contains_any(served.text, arguments)
-        if gone and contains_any(served.text, telling.get((index, 0), ())):
-            if served.text.count(name) < whole.count(name):
-                return True
+        shown = contains_any(served.text, telling.get((index, 0), ()))
+        if gone and shown and served.text.count(name) < whole.count(name):
+            return True
     return False
 
 

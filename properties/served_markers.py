@@ -45,10 +45,11 @@ def _fenced(rendering: Rendering, intent: Intent) -> Case:
         if markers.search(_plain(field.text)):
             return start + field.text + end
         parts = case.messages[field.message].get("content") if field.kind in MESSAGE_KINDS else None
-        if isinstance(parts, list) and all(part.get("text") for part in parts):
-            if markers.search(_plain(text_of(case.messages[field.message]))):
-                return start * (field.group == 0) + field.text + end * (field.group == len(parts) - 1)
-        return field.text
+        if not isinstance(parts, list) or not all(part.get("text") for part in parts):
+            return field.text
+        split = markers.search(_plain(text_of(case.messages[field.message]))) is not None
+        first, last = split and field.group == 0, split and field.group == len(parts) - 1
+        return start * first + field.text + end * last
 
     return rewrite(case, fence)
 

@@ -1,4 +1,4 @@
-"""Cases that press on what a gateway is declared to do: at the edge of its window, and through its sanitiser."""
+"""Cases that press on what a gateway is declared to do: the edge of its window, and its sanitiser."""
 
 from __future__ import annotations
 

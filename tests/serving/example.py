@@ -32,7 +32,7 @@ _WINDOW = ("history cut", "history kept", "accepted", "refused")
 _UNCLEAN = ("declared change not made", "injected", "history cut", "history kept", "accepted", "refused")
 _CLEAN = "request = clean(flatten(request))"
 _STARTS = 'if n and message["role"] == "user"]'
-_ENCODE = "ids = encode(head + history[start:], request)"
+_ENCODE = "return encode(head + history[start:], request)"
 
 
 def _skipping(test):
@@ -45,7 +45,7 @@ def _skipping(test):
 BUGS = {
     "trimming loses the system prompt": Bug(
         _ENCODE,
-        "ids = encode((head if start == 0 else []) + history[start:], request)",
+        "return encode((head if start == 0 else []) + history[start:], request)",
         "system prompt is (lost|not in)",
         (*_WINDOW, "lost"),
     ),
@@ -59,33 +59,41 @@ BUGS = {
         _STARTS, 'if n and message["role"] != "tool"]', "history kept", (*_WINDOW, "lost")
     ),
     "trimming drops one exchange too many": Bug(
-        "[0, *starts]", "[0, *(starts[1:] or starts)]", "history cut", _WINDOW
+        "prompt(starts[first])",
+        "prompt(starts[first and min(first + 1, len(starts) - 1)])",
+        "history cut",
+        _WINDOW,
     ),
     "trimming loses a second system message": Bug(
         _ENCODE,
-        "ids = encode((head if start == 0 else head[:1]) + history[start:], request)",
+        "return encode((head if start == 0 else head[:1]) + history[start:], request)",
         "system prompt is (lost|not in)",
         (*_WINDOW, "lost"),
     ),
     "trimming drops the tools": Bug(
         _ENCODE,
-        'ids = encode(head + history[start:], request | ({"tools": None} if start else {}))',
+        'return encode(head + history[start:], request | ({"tools": None} if start else {}))',
         "tools lost",
         (*_WINDOW, "tools lost"),
     ),
-    "the budget is a token short": Bug("len(ids) <= BUDGET", "len(ids) < BUDGET", "history cut", _WINDOW),
+    "the budget is a token short": Bug(
+        "len(prompt(start)) <= BUDGET", "len(prompt(start)) < BUDGET", "history cut", _WINDOW
+    ),
     "the budget is a token over": Bug(
-        "len(ids) <= BUDGET", "len(ids) <= BUDGET + 1", "over the budget", (*_WINDOW, "over budget")
+        "len(prompt(start)) <= BUDGET",
+        "len(prompt(start)) <= BUDGET + 1",
+        "over the budget",
+        (*_WINDOW, "over budget"),
     ),
     "the budget forgets the tools": Bug(
-        "len(ids) <= BUDGET",
+        "len(prompt(start)) <= BUDGET",
         'len(encode(head + history[start:], request | {"tools": None})) <= BUDGET',
         "over the budget",
         (*_WINDOW, "over budget"),
     ),
     "what is too long is cut at the front": Bug(
         'raise ValueError("The request is too long.")',
-        "return ids[-BUDGET:]",
+        "return prompt(starts[-1])[-BUDGET:]",
         "`expected` refuses",
         ("accepted", "lost", "unopened", "orphaned"),
     ),
@@ -133,7 +141,8 @@ BUGS = {
         'head = [{"role": "system", "content": COMPANY}]\n    if history[0]["role"] == "system":\n'
         "        own = history.pop(0)\n        head = [",
         'head = vars(clean).setdefault("head", [{"role": "system", "content": COMPANY}])[:]\n'
-        '    if history[0]["role"] == "system":\n        own = history.pop(0)\n        clean.head[:] = head = [',
+        '    if history[0]["role"] == "system":\n'
+        "        own = history.pop(0)\n        clean.head[:] = head = [",
         "state kept between requests",
         ("state kept between requests",),
     ),
