@@ -1,4 +1,4 @@
-"""The manual's gateway at a tenth of the default budget: with no bug, and with each of 20 bugs planted in turn.
+"""The manual's gateway at a tenth of the default budget: sound, and with each of 20 bugs planted in turn.
 
 Run it with `python -m benchmarks.gateway [WORDS]`. The words choose bugs by their names.
 """

@@ -3,10 +3,8 @@
 Run it with `make bench-serving`, which installs vLLM.
 """
 
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 
 import httpx
 
@@ -56,7 +54,7 @@ def request_rate(spec, name, properties):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, launch.vllm(thinking().bundle, Path(folder)) as address:
+    with launch.vllm(thinking().bundle) as address:
         request_rate(address, "the serving properties", PROPERTIES)
         request_rate(address, "every property", None)
     faithful_adapter()

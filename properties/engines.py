@@ -13,11 +13,11 @@ from chatfuzz.rendering.rendering import Rendering
 
 
 def _engines(rendering: Rendering) -> dict[str, Adapter]:
-    """By kind, since a file's path must not reach a finding's id."""
+    """By kind and settings, since a file's path must not reach a finding's id."""
     subject = rendering.subject
     paths = [path for path in (subject.adapter, *subject.engines) if path is not None and path.engine]
     require(paths, "no other engine is asked for")
-    return {engine.label.partition(":")[0]: engine for engine in paths}
+    return {e.label if e.label.startswith("minijinja") else e.label.partition(":")[0]: e for e in paths}
 
 
 @invariant()

@@ -15,6 +15,7 @@ from chatfuzz.data.case import Case
 from chatfuzz.data.errors import StorageError
 from chatfuzz.data.migrations import newest
 from chatfuzz.data.results import Problem
+from chatfuzz.data.serving import Adapter
 from chatfuzz.storage import files
 
 if TYPE_CHECKING:
@@ -69,11 +70,12 @@ def pending_changes(
     cases: Mapping[str, Case] | None = None,
     *,
     keep_template: bool = True,
+    adapter: Adapter | None = None,
 ) -> Pending:
-    """Compare a family's folder with the reference. `cases` are snapshots to add if they are missing."""
+    """Compare a family's folder with the reference. `cases` are snapshots to add or to replace."""
     current = make_lock(reference.bundle, serving, keep_template)
     problems, notes = compare(read_lock(folder), current)
-    return Pending(current, problems, notes, list(snapshot_changes(folder, reference, cases or {})))
+    return Pending(current, problems, notes, list(snapshot_changes(folder, reference, cases or {}, adapter)))
 
 
 def read_record(folder: Path) -> Record:

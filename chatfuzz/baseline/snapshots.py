@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chatfuzz.compare.masks import mask_change
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import StorageError
+from chatfuzz.data.outcome import Outcome
 from chatfuzz.data.results import Evidence, Problem, Side
 from chatfuzz.loading.request import parse_case
 from chatfuzz.rendering.evidence import evidence_of, side_of
@@ -18,10 +20,13 @@ from chatfuzz.storage import files
 from chatfuzz.storage.project import check_name
 
 if TYPE_CHECKING:
+    from chatfuzz.data.serving import Adapter
     from chatfuzz.loading.reference import Reference
 
 INDEX = "snapshots.json"
 FOLDER = "snapshots"
+SERVED = ".served"
+"""Ends the name of a snapshot that is taken through the adapter."""
 _PROMPT = ".prompt.txt"
 _GIT_RULE = f"*{_PROMPT} -text".encode()
 _TAIL = 12
@@ -104,16 +109,15 @@ def compare_snapshots(folder: Path, reference: Reference) -> list[Problem]:
 
 
 def snapshot_changes(
-    folder: Path, reference: Reference, cases: Mapping[str, Case]
+    folder: Path, reference: Reference, cases: Mapping[str, Case], adapter: Adapter | None = None
 ) -> Iterator[SnapshotChange]:
-    """`cases` adds snapshots, and stands in for those whose own case is lost."""
+    """`cases` adds snapshots, and takes the place of their own."""
     names = snapshot_names(folder)
     if names and not (folder / INDEX).exists():
         message = "It is missing, so a deleted snapshot would not be missed. Restore it from version control."
         yield SnapshotChange(Problem(kind="snapshot", name=INDEX, message=message), None)
     for name in sorted({*names, *cases}):
-        fallback = None if _paths(folder, name)[0].exists() else cases.get(name)
-        if change := _change(folder, name, reference, fallback):
+        if change := _change(folder, name, reference, cases.get(name), adapter):
             yield change
 
 
@@ -161,6 +165,21 @@ def _take(reference: Reference, case: Case) -> Taken:
         side = side_of(reference, "now", text, ids if isinstance(ids, list) else None)
     else:
         failure, side = f"{text.error}: {text.message}", Side(label="now", text="")
+    return _taken(case, side, failure)
+
+
+def _take_served(reference: Reference, adapter: Adapter | None, case: Case) -> Taken:
+    reply = adapter.serve(case) if adapter else Outcome(refusal="the run has no adapter")
+    if reply.refusal is not None:
+        return _taken(case, Side(label="now", text=""), reply.refusal)
+    side = side_of(reference, "now", reply.text, reply.ids)
+    if side.text is None:
+        size = len(reference.bundle.tokenizer or ())
+        side.text = reference.decode([number for number in reply.ids or () if 0 <= number < size])
+    return _taken(case, side, None)
+
+
+def _taken(case: Case, side: Side, failure: str | None) -> Taken:
     snapshot = Snapshot(
         case=case.to_dict(),
         failure=failure,
@@ -196,9 +215,12 @@ def _tokens(side: Side) -> Tokens | None:
     )
 
 
-def _change(folder: Path, name: str, reference: Reference, case: Case | None) -> SnapshotChange | None:
+def _change(
+    folder: Path, name: str, reference: Reference, case: Case | None, adapter: Adapter | None = None
+) -> SnapshotChange | None:
     """Compare one snapshot with what `case`, by default its own, gives now."""
     record, prompt = _paths(folder, name)
+    take = partial(_take_served, reference, adapter) if name.endswith(SERVED) else partial(_take, reference)
 
     def change(message: str, taken: Taken | None, evidence: Evidence | None = None) -> SnapshotChange:
         return SnapshotChange(Problem(kind="snapshot", name=name, message=message, evidence=evidence), taken)
@@ -207,13 +229,13 @@ def _change(folder: Path, name: str, reference: Reference, case: Case | None) ->
         if case is None:
             lost = f"{record.name} is missing. Restore it from version control; approving drops the snapshot."
             return change(lost, None)
-        taken = _take(reference, case)
+        taken = take(case)
         return change("It is new.", taken, evidence_of(taken.side))
 
     old = files.read_model(record, Snapshot)
     sealed = old.seal == old.digest()
     case = case or (Case.from_dict(old.case) if sealed else parse_case(old.case, str(record)))
-    taken = _take(reference, case)
+    taken = take(case)
     if not prompt.exists():
         return change(f"{prompt.name} is missing.", taken, evidence_of(taken.side))
 

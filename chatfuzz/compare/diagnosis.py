@@ -12,14 +12,14 @@ from dataclasses import dataclass, replace
 
 from chatfuzz.compare import texts
 from chatfuzz.compare.difference import Difference
-from chatfuzz.compare.meant import NOUNS, Suspect, not_made, with_system_prompt
+from chatfuzz.compare.meant import NOUNS, Suspect, left_as_it_came, with_system_prompt
 from chatfuzz.compare.suspects import suspects
 from chatfuzz.compare.wording import Twins
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data.case import Case, text_of
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.extent import Extent, characters_between, joined
-from chatfuzz.data.fields import GROUPS, fields_of
+from chatfuzz.data.fields import GROUPS
 from chatfuzz.data.serving import Conversion
 from chatfuzz.rendering.balance import turn_markers
 from chatfuzz.rendering.twin import any_of, contains_any, mark
@@ -117,11 +117,11 @@ class Diagnosis:
         frame = view(twin.case) or ""
         changed = Twins(twin, frame, frame).fields(expected, actual) or []
         pairs = [(GROUPS.get(field.kind, field.kind), was[1], now[1]) for field, was, now in changed]
-        came = (
-            {field.text.strip() for field in fields_of(self.original)} if self.original and pairs else set()
-        )
-        if pairs and all(new.strip() in came and old.strip() not in came for _, old, new in pairs):
-            yield from (not_made(place) for place, _, _ in pairs)
+        if self.original and (kept := left_as_it_came(self.original, case, expected, actual)):
+            places = [place for place, _, _ in pairs if place in NOUNS]
+            where = f" in {NOUNS[places[0]]}" if places else ""
+            detail = f"{texts.quoted(kept)}{where} reaches the template, though `expected` takes it out"
+            yield Difference(Damage.CHANGE_NOT_MADE, detail, extent=frozenset(places))
             return
         extents = self._extents(pairs or [("", expected, actual)])
         # What the template writes after the last field is no history, unless a long prompt was cut there.

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from chatfuzz.compare import texts
 from chatfuzz.compare.difference import Difference
 from chatfuzz.data.case import Case, Message, text_of
 from chatfuzz.data.damage import Damage
+from chatfuzz.data.fields import fields_of
 from chatfuzz.data.situations import INSTRUCTIONS, answered_calls, last_user, leading_instructions
 
 _MOST_KEPT = 12
@@ -45,8 +49,26 @@ def unmade(original: Case, meant: Case) -> Iterator[Suspect]:
         orphan = [ORPHAN] if has_orphan(kept) else []
         fault = Difference(Damage.HISTORY_KEPT, "; ".join([detail, *orphan]), extent=frozenset(orphan))
         yield fault, meant.replace(messages=kept)
+        if heads[1]:
+            detail = "the system prompt is lost, and older messages take its room"
+            cut = Difference(Damage.HISTORY_CUT, detail, extent=frozenset({"the system prompt"}))
+            yield cut, meant.replace(messages=kept[len(heads[1]) :])
+    if heads[1] and not heads[0]:
+        detail = "the system prompt that `expected` adds is missing"
+        yield replace(not_made("system"), detail=detail), meant.replace(messages=left)
     yield not_made("system"), meant.replace(messages=[*heads[0], *left])
     yield not_made("schema"), meant.replace(tools=original.tools)
+
+
+def left_as_it_came(original: Case, meant: Case, expected: str, actual: str) -> str | None:
+    """What the adapter's prompt has kept of the request, if that is all that sets it apart."""
+    came, left = ("\0".join(field.text for field in fields_of(case)) for case in (original, meant))
+    kept = []
+    for old, new in texts.hunks(expected, actual):
+        start, end = Prefix.similarity(old, new), Postfix.similarity(old, new)
+        pieces = [piece for piece in (new, new[start : len(new) - end]) if len(piece.strip()) > 1]
+        kept.append(next((piece for piece in pieces if came.count(piece) > left.count(piece)), None))
+    return kept[0] if kept and all(kept) else None
 
 
 def not_made(place: str) -> Difference:

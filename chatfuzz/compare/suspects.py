@@ -41,7 +41,7 @@ def suspects(
         _request(case, switch),
         _fields(case),
     )
-    for group in (*groups, _roles(case), _history(case, actual)) if actual is not None else groups:
+    for group in (*groups, _roles(case, actual), _history(case, actual)) if actual is not None else groups:
         for fault, changed in group:
             if changed.messages and changed.key not in seen:
                 seen.add(changed.key)
@@ -146,9 +146,11 @@ def _encoded(call: Json, only_ascii: bool) -> Json:
     return with_arguments(call, json.dumps(arguments_of(call), ensure_ascii=only_ascii))
 
 
-def _roles(case: Case) -> Iterator[Suspect]:
-    messages = case.messages
+def _roles(case: Case, actual: str) -> Iterator[Suspect]:
+    messages, shown = case.messages, folded(actual)
     for role in dict.fromkeys(message["role"] for message in messages):
+        if not any(folded(text_of(m)) in shown for m in messages if m["role"] == role):
+            continue  # Another message may stand in the place of one that was dropped.
         for other, start in product(("user", "system", "assistant"), (0, 1)):
             renamed = [m | {"role": other} if m["role"] == role else m for m in messages[start:]]
             fault = Difference(

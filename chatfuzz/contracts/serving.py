@@ -18,8 +18,10 @@ class Connection(Table):
     """The environment variable that holds the API key."""
     timeout: float = Field(default=15, gt=0, le=3600)
     """Seconds to wait for an answer. A function has twice as long for its first."""
-    retries: int = Field(default=2, ge=0, le=10)
+    retries: int = Field(default=5, ge=0, le=10)
     """How often a request is sent again after a broken connection, a time-out or a busy server."""
+    arguments: list[str] = Field(default_factory=list)
+    """Further arguments for a server that chatfuzz starts."""
 
 
 class AdapterTable(Connection):

@@ -170,7 +170,11 @@ class Damage(StrEnum):
     HISTORY_KEPT = "history kept", "has messages that are meant to be dropped"
     SYSTEM_ADDED = "system prompt added", "has a system prompt that the request lacks"
     SYSTEM_REPLACED = "system prompt replaced", "has another system prompt than the request"
-    CHANGE_NOT_MADE = "declared change not made", "lacks a change that the gateway is meant to make"
+    CHANGE_NOT_MADE = (
+        "declared change not made",
+        "lacks a change that the gateway is meant to make",
+        Trait.CAUSE,
+    )
     ORPHANED = "orphaned", "is left without its call"
     OVER_BUDGET = "over budget", "has more tokens than are declared"
     ROLE_PREFIX = "wrong role prefix", "has a message under another role"

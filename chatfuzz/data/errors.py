@@ -32,6 +32,10 @@ class ServingError(ChatfuzzError):
         """The server's own words within the message. They may quote a request."""
 
 
+class Absent(ServingError):
+    """A server does not offer a route."""
+
+
 class LibraryError(ChatfuzzError):
     """The installed transformers or Jinja lacks a part that chatfuzz relies on."""
 

@@ -44,6 +44,8 @@ class Adapter(Protocol):
     """It has answered with text and no IDs, so its tokenization is not checked."""
     omits_bos: bool = False
     """Its text may lack a leading BOS, which its tokenizer adds later."""
+    note: str | None = None
+    """For the report: how it was asked, and what that leaves unchecked."""
     caveat: str | None = None
     """What had to be changed before it would take the template at all."""
 
@@ -93,6 +95,8 @@ class Parser(Protocol):
     """The user's own code behind it, from whose constants cases are made."""
     remote: bool = False
     """Each piece costs a request."""
+    note: str | None = None
+    """For the report: how it was asked."""
 
     def parse(self, output: Output) -> Parsed | None:
         """None if this output cannot be put to the parser. Raises ServingError if it cannot be reached."""

@@ -97,12 +97,16 @@ class _Window:
             return self._hosts.write(start + self._exchange * exchanges + end)
 
         edge = self._edge(history, _MOST_EXCHANGES)
+        if not edge:
+            return
         loops = ["user call result", "user call result call result"] * self._hosts.calls
         if self._hosts.calls and self._hosts.contract.tools.parallel:
             loops.append("user call+call result result")
-        for end in ("user", "user assistant", "user assistant user", *loops) if edge else ():
-            yield from (history(size, end) for size in (edge - 1, edge) if edge)
-        if edge and self._hosts.calls:
+        for end in ("user", "user assistant", "user assistant user", *loops):
+            yield from (history(size, end) for size in (edge - 1, edge))
+        for instructions in ("system system", "system developer", "developer") if start else ():
+            yield self._hosts.write(f"{instructions} {self._exchange * (2 * edge + 4)}user")
+        if self._hosts.calls:
             yield history(0, "user " + "call result " * (2 * edge + 2))
 
     def _of_long_messages(self, start: str, word: str) -> Iterator[Case]:

@@ -75,6 +75,8 @@ def open_target(
         if (adapter := target.subject.adapter) is not None:
             Parity.of(adapter, target.subject).calibrate()  # A dead server ends the run before it starts.
             target.notes += notes_on(adapter)
+        if (parser := target.subject.parser) and parser.note and parser.note not in target.notes:
+            target.notes.append(parser.note)
         on_failure.pop_all()
     return target
 

@@ -11,14 +11,24 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from chatfuzz.data.backoff import BUSY, asked_pause
 from chatfuzz.data.errors import SourceError
 from chatfuzz.loading.folder import gguf_models, is_artifact
 from chatfuzz.loading.gguf_choice import choice_note, unread_note
 from chatfuzz.loading.gguf_remote import fetch_excerpt
 from chatfuzz.loading.quiet import quiet
+from chatfuzz.loading.stated import STATING
 
 TIMEOUT_SECONDS = 10
+ATTEMPTS, FIRST_PAUSE = 6, 1.0
+_USUAL_FILES = (
+    *(*STATING, "chat_template.jinja", "chat_template.json", "additional_chat_templates/tool_use.jinja"),
+    *("tokenizer.model", "tekken.json", "vocab.json", "merges.txt"),
+)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
@@ -61,7 +71,7 @@ def fetch(repository: str, revision: str, *, code: bool) -> Snapshot:
         return snapshot
     try:
         with quiet(), _no_progress_bars():
-            return _download(repository, revision, code)
+            return _patiently(repository, revision, code)
     except SourceError:
         raise
     except Exception as error:
@@ -73,6 +83,56 @@ def fetch(repository: str, revision: str, *, code: bool) -> Snapshot:
         commit = cached.folder.name
         note = f"The Hub did not serve {repository}, so the cached files of commit {commit} were used."
         return replace(cached, notes=(*cached.notes, note))
+
+
+def _patiently(repository: str, revision: str, code: bool) -> Snapshot:
+    """Wait for a busy Hub, unless the cache can stand in for it."""
+    growing = wait_exponential(FIRST_PAUSE)
+
+    def pause(state: RetryCallState) -> float:
+        response = _response(state.outcome.exception() if state.outcome else None)
+        return max(growing(state), asked_pause(response.headers))
+
+    retrying = Retrying(
+        retry=retry_if_exception(lambda e: _busy(e) and _cached(repository, revision, code) is None),
+        wait=pause,
+        stop=stop_after_attempt(ATTEMPTS),
+        reraise=True,
+    )
+    try:
+        return retrying(_download, repository, revision, code)
+    except Exception as error:
+        unlisted = _COMMIT.fullmatch(revision) and not code and _recorded(repository, revision) is None
+        if not (unlisted and _busy(error) and (snapshot := _by_name(repository, revision))):
+            raise
+        return snapshot
+
+
+def _response(error: BaseException | None) -> Any:
+    """A refused download comes wrapped in "not found in the cache"."""
+    while error is not None and getattr(error, "response", None) is None:
+        error = error.__cause__
+    return getattr(error, "response", None)
+
+
+def _busy(error: BaseException) -> bool:
+    return getattr(_response(error), "status_code", None) in (*BUSY, 500)
+
+
+def _by_name(repository: str, commit: str) -> Snapshot | None:
+    """Files are limited apart from the API, so those of a commit can be had without its listing."""
+    from huggingface_hub import errors, hf_hub_download
+
+    found = []
+    for name in _USUAL_FILES:
+        try:
+            found.append(hf_hub_download(repository, name, revision=commit))
+        except errors.LocalEntryNotFoundError:
+            raise
+        except errors.EntryNotFoundError:
+            continue
+    note = f"The Hub did not list {repository}, so only the files with the usual names were fetched."
+    return Snapshot(_snapshot_folder(repository, commit), (note,)) if found else None
 
 
 def _download(repository: str, revision: str, code: bool) -> Snapshot:

@@ -18,7 +18,8 @@ def write_junit(report: Report, path: Path) -> None:
     for target in report.targets:
         _add_suite(root, target, report)
     for element in (root, *root):
-        totals = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+        totals = {"tests": "testcase", "failures": "failure", "errors": "error"}
+        totals |= {} if element is root else {"skipped": "skipped"}  # The schema has none on <testsuites>.
         element.attrib |= {total: str(len(element.findall(f".//{tag}"))) for total, tag in totals.items()}
     ElementTree.indent(root)
     write_output(path, ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")

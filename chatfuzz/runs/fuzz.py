@@ -25,6 +25,8 @@ from chatfuzz.runs.exploring import Explored, Gains
 from chatfuzz.runs.given import reported
 from chatfuzz.runs.like import Like, remind
 from chatfuzz.runs.rounds import LEGS, VARIED, Fuzzer, Step
+from chatfuzz.serving.patience import waiting_out_outages
+from chatfuzz.serving.started.processes import sharing
 from chatfuzz.storage.findings import finding_path, waiting
 from chatfuzz.storage.merging import merge_targets
 
@@ -99,7 +101,8 @@ class Campaign:
         """`on_step` gets the cases and findings that a target has gained, about once a second."""
         self._on_step = on_step or self._on_step
         try:
-            self._run(time.monotonic() + self.budget.seconds)
+            with sharing():
+                self._run(time.monotonic() + self.budget.seconds)
         finally:
             for account in self._accounts:
                 account.explored.save()
@@ -111,14 +114,16 @@ class Campaign:
             except CaseError as error:
                 self._take(account, Step(account.job.failure(str(error)), last=True))
         accounts = [account for account in self._accounts if not account.done]
-        map_isolated(self._open, accounts, self._workers, lambda n, step: self._take(accounts[n], step))
+        with waiting_out_outages(end, begun=False):
+            map_isolated(self._open, accounts, self._workers, lambda n, step: self._take(accounts[n], step))
         while (left := end - time.monotonic()) > 0:
             active = [a for a in accounts if not a.done and a.rounds < self.budget.rounds]
             if not active:
                 break
             account = min(active, key=lambda a: a.seconds)
             share = (left + sum(a.seconds for a in active)) / len(active) - account.seconds
-            self._turn(account, min(share, left, TURN_SECONDS))
+            with waiting_out_outages(end, begun=True):
+                self._turn(account, min(share, left, TURN_SECONDS))
 
     def results(self) -> list[TargetResult]:
         results = []

@@ -1,4 +1,4 @@
-"""Stop waiting for a user's own code that does not return."""
+"""Stop waiting for a user's own code that does not return, and for a server that is away."""
 
 from __future__ import annotations
 
@@ -15,6 +15,31 @@ from chatfuzz.loading.workers import give_up
 
 _LOOK_SECONDS = 0.2
 _GRACE_SECONDS = 2.0
+
+
+LONGEST_OUTAGE = 1800.0
+
+_long_run_ends = 0.0
+_long_run_began = False
+
+
+@contextmanager
+def waiting_out_outages(until: float, *, begun: bool) -> Iterator[None]:
+    """Within the block, a server that goes away is waited for until this `time.monotonic()`.
+
+    Once the run has `begun`, so is one that has not yet answered this worker.
+    """
+    global _long_run_ends, _long_run_began
+    _long_run_ends, _long_run_began = until, begun
+    try:
+        yield
+    finally:
+        _long_run_ends, _long_run_began = 0.0, False
+
+
+def outage_seconds(*, answered: bool) -> float:
+    """How long to wait for a server that goes away now, beyond its retries."""
+    return min(_long_run_ends - time.monotonic(), LONGEST_OUTAGE) if answered or _long_run_began else 0.0
 
 
 class _Overdue(BaseException):

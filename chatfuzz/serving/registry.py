@@ -74,4 +74,4 @@ def _import_all() -> None:
 def notes_on(path: Adapter) -> list[str]:
     """For the report, once it has answered a request."""
     note = f"{path.label} is text-only: its prompts are compared, but its token IDs are not."
-    return [note] if path.text_only else []
+    return [note] * path.text_only + ([path.note] if path.note else [])

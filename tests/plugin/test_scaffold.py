@@ -53,7 +53,9 @@ def test_chatfuzz_is_installed_from_where_it_came_without_credentials(url, expec
 
 
 def test_chatfuzz_is_never_asked_for_by_its_bare_name(tmp_path):
-    lines = [line for path in write_scaffold(tmp_path, True) for line in path.read_text().splitlines()]
+    lines = [
+        line for path in write_scaffold(tmp_path, True) for line in path.read_text("latin-1").splitlines()
+    ]
     assert {line.strip() for line in lines if "pip install" in line} == {f"pip install -r {REQUIREMENTS}"}
     asked = (tmp_path / REQUIREMENTS).read_text().splitlines()
     assert all(" @ " in line for line in asked if line.startswith("chatfuzz"))

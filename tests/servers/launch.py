@@ -1,18 +1,12 @@
-"""Start real servers on loopback with telemetry off. `servers.mk` installs them and names their programs."""
+"""Real servers for tests that need an address. `servers.mk` installs them and names their programs."""
 
 import os
-import signal
-import socket
 import subprocess
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import httpx
-
-from tests.servers.models import write_folder, write_gguf
-
-HOST = "127.0.0.1"
-START_SECONDS = 600
+from chatfuzz.serving.started import programs
+from chatfuzz.serving.started.models import write_gguf
+from chatfuzz.serving.started.processes import HOST, Launch, running
 
 
 def program(variable):
@@ -21,99 +15,42 @@ def program(variable):
     return os.environ[variable]
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
+@contextmanager
+def llamacpp(bundle, *arguments):
+    with programs.llamacpp(bundle, arguments) as address:
+        yield f"llamacpp:{address}"
 
 
 @contextmanager
-def running(command, ready, folder, **environment):
-    """Run a server until the block ends. `ready` is a URL that answers once it has started."""
-    log = folder / "server.log"
-    with log.open("wb") as output:
-        server = subprocess.Popen(
-            command,
-            env=os.environ | environment,
-            cwd=folder,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-    try:
-        deadline = time.monotonic() + START_SECONDS
-        while not _answers(ready):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"{command[0]} did not start:\n{log.read_text(errors='replace')[-3000:]}")
-            time.sleep(0.2)
-        yield
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+def llamacpp_router(**bundles):
+    def prepare(folder, port):
+        (folder / "models").mkdir()
+        for name, bundle in bundles.items():
+            write_gguf(bundle, folder / "models" / f"{name}.gguf")
+        command = [program("CHATFUZZ_TEST_LLAMACPP"), "--models-dir", folder / "models", "--offline"]
+        command += ["--jinja", "--threads", "1", "--parallel", "1", "--host", HOST, "--port", str(port)]
+        return Launch(command, os.environ | {"HOME": str(folder), "LLAMA_CACHE": str(folder / "cache")})
 
-
-def _answers(url):
-    try:
-        return httpx.get(url, trust_env=False).is_success
-    except httpx.TransportError:
-        return False
+    with running("llama-server", f"router-{'+'.join(bundles)}.", prepare) as address:
+        yield f"llamacpp:{address}"
 
 
 @contextmanager
-def llamacpp(bundle, pre_tokenizer, folder, *options):
-    model = write_gguf(bundle, pre_tokenizer, folder / "model.gguf")
-    port = free_port()
-    command = [
-        program("CHATFUZZ_TEST_LLAMACPP"),
-        "-m",
-        model,
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--offline",
-    ]
-    command += ["--no-ui", "--jinja", "--threads", "1", "--parallel", "1", "--cache-ram", "0", *options]
-    with running(command, f"http://{HOST}:{port}/health", folder):
-        yield f"llamacpp:http://{HOST}:{port}"
+def vllm(bundle, *arguments):
+    with programs.vllm(bundle, arguments) as address:
+        yield f"vllm:{address}"
 
 
 @contextmanager
-def vllm(bundle, folder, *options):
-    port = free_port()
-    command = [
-        program("CHATFUZZ_TEST_VLLM"),
-        "launch",
-        "render",
-        write_folder(bundle, folder),
-        "--host",
-        HOST,
-    ]
-    command += ["--port", str(port), "--served-model-name", "model", *options]
-    with running(
-        command,
-        f"http://{HOST}:{port}/health",
-        folder,
-        VLLM_TARGET_DEVICE="cpu",
-        CUDA_VISIBLE_DEVICES="",
-        VLLM_NO_USAGE_STATS="1",
-        DO_NOT_TRACK="1",
-        VLLM_HOST_IP=HOST,
-        HF_HUB_OFFLINE="1",
-    ):
-        yield f"vllm:http://{HOST}:{port}"
+def ollama(bundle, folder):
+    (folder / "Modelfile").write_text(f"FROM {write_gguf(bundle, folder / 'model.gguf')}\n")
+    environment = os.environ | {"HOME": str(folder), "OLLAMA_NO_CLOUD": "1"}
 
+    def prepare(_, port):
+        environment["OLLAMA_HOST"] = f"{HOST}:{port}"
+        return Launch([program("CHATFUZZ_TEST_OLLAMA"), "serve"], environment)
 
-@contextmanager
-def ollama(bundle, pre_tokenizer, folder):
-    model = write_gguf(bundle, pre_tokenizer, folder / "model.gguf")
-    (folder / "Modelfile").write_text(f"FROM {model}\n")
-    address = f"{HOST}:{free_port()}"
-    environment = {"HOME": str(folder), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
-    with running(
-        [program("CHATFUZZ_TEST_OLLAMA"), "serve"], f"http://{address}/api/version", folder, **environment
-    ):
+    with running("ollama", f"ollama-{folder.name}.", prepare, "/api/version") as address:
         create = [program("CHATFUZZ_TEST_OLLAMA"), "create", "model"]
-        subprocess.run(create, cwd=folder, env=os.environ | environment, check=True, capture_output=True)
-        yield f"ollama:http://{address}"
+        subprocess.run(create, cwd=folder, env=environment, check=True, capture_output=True)
+        yield f"ollama:{address}"

@@ -13,7 +13,7 @@ from tests.serving.runs import check, damages, model, with_damage
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     bundle = model(vocabularies.SMOLLM2).bundle
-    with launch.ollama(bundle, "smollm", tmp_path_factory.mktemp("ollama")) as spec:
+    with launch.ollama(bundle, tmp_path_factory.mktemp("ollama")) as spec:
         yield spec
 
 
@@ -33,7 +33,7 @@ def test_it_is_reported_as_text_only(server):
 
 def test_a_prompt_without_any_markup_is_one_finding(tmp_path):
     subject = model(vocabularies.SMOLLM3)
-    with launch.ollama(subject.bundle, "smaug-bpe", tmp_path) as spec:
+    with launch.ollama(subject.bundle, tmp_path) as spec:
         result = check(subject, adapter=spec, examples=0)
     assert [finding.damage for finding in result.findings if finding.damage != "refused"] == [
         "another format"

@@ -47,7 +47,7 @@ BUGS = {
         _ENCODE,
         "return encode((head if start == 0 else []) + history[start:], request)",
         "system prompt is (lost|not in)",
-        (*_WINDOW, "lost"),
+        (*_WINDOW, "lost", "declared change not made"),
     ),
     "trimming orphans a result": Bug(
         _STARTS,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 
 from chatfuzz.data.case import Case, Json
-from chatfuzz.data.errors import ServingError
 from chatfuzz.data.outcome import Outcome
 from chatfuzz.serving.clients.http import connect
 from chatfuzz.serving.clients.wire import ServerAdapter, encoded, prompt_text
@@ -52,14 +51,11 @@ class OllamaAdapter(ServerAdapter):
         if self.server.model:
             return self.server.model
         names = self.server.require("/api/tags", None, lambda answer: [m["name"] for m in answer["models"]])
-        if len(names) != 1:
-            raise ServingError(
-                f"{self.label} has {len(names)} models ({', '.join(names)}). "
-                f"Choose one: {self.label}?model=NAME"
-            )
-        return str(names[0])
+        return self.server.only_model(names)
 
 
 @adapter("ollama:URL")
 def _adapter(spec: Spec) -> OllamaAdapter:
-    return OllamaAdapter(connect(spec))
+    server = connect(spec)
+    server.loads = True
+    return OllamaAdapter(server)

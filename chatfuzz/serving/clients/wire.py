@@ -91,6 +91,7 @@ class Client:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.label = server.label
+        self.note: str | None = None
 
     def body(self, case: Case) -> dict[str, Json]:
         return encoded(case) | ({"model": self.server.model} if self.server.model else {})

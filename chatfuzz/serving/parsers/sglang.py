@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -31,6 +32,7 @@ class SglangParser(Parser):
                 f"SGLang's parsers cannot be imported ({error}). Install chatfuzz into SGLang's "
                 "environment, or SGLang into this one with: pip install sglang"
             ) from error
+        self._require_support()
         for kind, name, known in (
             ("tool", self._tool_name, self._tools.ToolCallParserEnum),
             ("reasoning", self._reasoning_name, self._reasoning.DetectorMap),
@@ -42,6 +44,25 @@ class SglangParser(Parser):
                 )
         # The parsers log every text that they cannot read, and the findings say the same.
         logging.getLogger("sglang").setLevel(logging.CRITICAL)
+
+    def _require_support(self) -> None:
+        """Another release would fail on every turn, which says nothing about its parsers."""
+        needs = (
+            (self._tools, ("has_tool_call", "parse_non_stream", "parse_stream_segments"), ("tokenizer",)),
+            (
+                self._reasoning,
+                ("parse_non_stream", "parse_stream_chunk", "parse_stream_end"),
+                ("request", "tokenizer", "tool_call_parser_active", "force_reasoning"),
+            ),
+        )
+        for kind, methods, parameters in needs:
+            lacking = [name for name in methods if not hasattr(kind, name)]
+            lacking += [name for name in parameters if name not in inspect.signature(kind).parameters]
+            if lacking:
+                raise ServingError(
+                    f"This version of SGLang is not supported: its {kind.__name__} has no {lacking[0]}. "
+                    "Upgrade it with: pip install 'sglang>=1.0.1'"
+                )
 
     def parse(self, output: Output) -> Parsed | None:
         def run(reasoner: Any, caller: Any) -> Parsed:

@@ -14,6 +14,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - @SETUP@
+      - @MODELS@
       - name: Check every family
         env:
           HF_TOKEN: ${{ secrets.HF_TOKEN }} # Only gated and private repositories need it.
@@ -21,7 +22,7 @@ jobs:
           pytest properties/ regressions/
           --chatfuzz-json=chatfuzz-report/report.json --chatfuzz-html=chatfuzz-report/report.html
       # After `gh run download --name chatfuzz-report --dir DIR`: chatfuzz promote --from DIR
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: chatfuzz-report
