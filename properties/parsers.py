@@ -57,6 +57,7 @@ def parser_streams_alike(rendering: Rendering, contract: Contract) -> Iterator[V
     require(round_trip.streams, "the parser does not stream")
     trip = round_trip.trip(rendering)
     need(not trip.faults, "the turn does not parse even when it is whole")
+    need(round_trip.worth_streaming(rendering.case), "a server streams only a share of the generated turns")
     for fault in round_trip.streamed(trip.turn):
         yield _violation(fault, trip)
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
 from chatfuzz.compare import texts
+from chatfuzz.compare.conversions import STEPS
 from chatfuzz.compare.difference import Difference
 from chatfuzz.compare.meant import NOUNS, Suspect, left_as_it_came, with_system_prompt
 from chatfuzz.compare.suspects import suspects
@@ -96,13 +97,16 @@ class Diagnosis:
 
     def _causes(self, case: Case, view: View, actual: str) -> tuple[list[Difference], Case]:
         """The suspects that together give the adapter's turns, and the case with their mistakes made."""
-        faults, changed = [], case
+        faults: list[Difference] = []
+        changed, declared = case, self.declared
         for _ in range(MOST_CAUSES):
-            suspect = self._best_suspect(changed, view, actual)
+            suspect = self._best_suspect(changed, declared, view, actual)
             if suspect is None:
                 break
             fault, changed = suspect
             faults.append(fault)
+            if fault.damage in (Damage.CHANGE_NOT_MADE, Damage.HISTORY_KEPT):
+                declared = STEPS.keys()  # It brings back messages whose shapes `expected` may convert.
         confirmed = faults and self._turns(view(changed) or "", case) == self._turns(actual, case)
         return (faults, changed) if confirmed else ([], case)
 
@@ -119,8 +123,7 @@ class Diagnosis:
         pairs = [(GROUPS.get(field.kind, field.kind), was[1], now[1]) for field, was, now in changed]
         if self.original and (kept := left_as_it_came(self.original, case, expected, actual)):
             places = [place for place, _, _ in pairs if place in NOUNS]
-            where = f" in {NOUNS[places[0]]}" if places else ""
-            detail = f"{texts.quoted(kept)}{where} reaches the template, though `expected` takes it out"
+            detail = kept + (f" (in {NOUNS[places[0]]})" if places else "")
             yield Difference(Damage.CHANGE_NOT_MADE, detail, extent=frozenset(places))
             return
         extents = self._extents(pairs or [("", expected, actual)])
@@ -187,7 +190,9 @@ class Diagnosis:
 
         return seen
 
-    def _best_suspect(self, case: Case, view: View, actual: str) -> Suspect | None:
+    def _best_suspect(
+        self, case: Case, declared: Collection[Conversion], view: View, actual: str
+    ) -> Suspect | None:
         """One that explains all, or else the one that explains most while changing nothing else."""
         expected = view(case) or ""
         if expected == actual:
@@ -199,7 +204,7 @@ class Diagnosis:
         apart = nearest
         for fault, changed in suspects(
             case,
-            self.declared,
+            declared,
             self.contract.reasoning.switch,
             actual=None if exact_only and not self.original else actual,
             original=self.original,

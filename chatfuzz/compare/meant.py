@@ -61,14 +61,21 @@ def unmade(original: Case, meant: Case) -> Iterator[Suspect]:
 
 
 def left_as_it_came(original: Case, meant: Case, expected: str, actual: str) -> str | None:
-    """What the adapter's prompt has kept of the request, if that is all that sets it apart."""
+    """In words, what `expected` changes and the adapter does not, if that is all that sets them apart."""
     came, left = ("\0".join(field.text for field in fields_of(case)) for case in (original, meant))
-    kept = []
-    for old, new in texts.hunks(expected, actual):
+
+    def words(old: str, new: str) -> str | None:
+        if not new:
+            added = len(old.strip()) > 1 and old.strip() in left and old.strip() not in came
+            return f"{texts.quoted(old)} is missing, which `expected` adds" if added else None
         start, end = Prefix.similarity(old, new), Postfix.similarity(old, new)
-        pieces = [piece for piece in (new, new[start : len(new) - end]) if len(piece.strip()) > 1]
-        kept.append(next((piece for piece in pieces if came.count(piece) > left.count(piece)), None))
-    return kept[0] if kept and all(kept) else None
+        for piece in (new, new[start : len(new) - end]):
+            if len(piece.strip()) > 1 and came.count(piece) > left.count(piece):
+                return f"{texts.quoted(piece)} reaches the template, though `expected` takes it out"
+        return None
+
+    said = [words(*hunk) for hunk in texts.hunks(expected, actual)]
+    return said[0] if said and all(said) else None
 
 
 def not_made(place: str) -> Difference:

@@ -28,6 +28,7 @@ from chatfuzz.serving.usage import Usage
 
 FINEST, FINEST_REMOTE = 512, 16
 """The most pieces in a chunking. A server costs one request a piece."""
+STREAMED_ONE_IN = 4
 SHORT = 2000
 """Each of those requests holds the whole transcript, so one with more characters gets few pieces."""
 
@@ -87,6 +88,11 @@ class RoundTrip:
         trip = self._whole(turn, case)
         self.usage.hit(case)
         return trip
+
+    def worth_streaming(self, case: Case) -> bool:
+        """Streaming a turn through a server costs some twenty requests."""
+        generated = self.parser.remote and case.origin in ("sweep", "hypothesis")
+        return not generated or zlib.crc32(case.key.encode(errors="replace")) % STREAMED_ONE_IN == 0
 
     def streamed(self, turn: Turn) -> Iterator[Difference]:
         """The faults of the first chunking that has any."""

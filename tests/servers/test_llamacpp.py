@@ -124,10 +124,9 @@ def test_a_router_is_told_its_model_in_every_request():
     assert parsed.properties["parser_round_trip"].checked == 1
 
 
-def test_a_server_that_takes_no_prefill_is_no_parser():
+def test_its_parser_is_run_even_where_a_final_answer_is_no_prefill():
     subject = model(vocabularies.SMOLLM2)
     with launch.llamacpp(subject.bundle, "--no-prefill-assistant") as spec:
-        try:
-            assert check(subject, parser=spec, examples=0).findings == []
-        except ServingError as error:
-            assert "--no-prefill-assistant" in str(error)
+        result = check(subject, parser=spec, examples=0)
+    assert result.findings == []
+    assert result.properties["parser_round_trip"].checked

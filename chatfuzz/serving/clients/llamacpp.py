@@ -103,8 +103,7 @@ class LlamaCppParser(_Llama, Parser):
             return None
         if not self._returns_prefills:
             raise ServingError(
-                f"{self.label} does not give a prefill back, so its parser cannot be run. "
-                "Upgrade llama.cpp, and start it without --no-prefill-assistant."
+                f"{self.label} does not give a prefill back, so its parser cannot be run. Upgrade llama.cpp."
             )
         return self._complete(prefill)
 
