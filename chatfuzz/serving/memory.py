@@ -125,7 +125,9 @@ class Memory:
                 word = next(words) if first in self._read(alone) else first
                 self.serve(copy(request(word)))
                 reply = self.serve(request(word))
-                expected = Outcome(text=self._read(alone).replace(first, word))
+                # A gateway may write some fields in capitals.
+                text = self._read(alone).replace(first, word).replace(first.upper(), word.upper())
+                expected = Outcome(text=text)
                 if alone.refusal is None and not self.same(expected, Outcome(text=self._read(reply))):
                     leaks.append((what, expected, reply))
                     alone = None  # What has stayed behind is no leak of the next request.

@@ -24,6 +24,8 @@ SCRIPT = """
 import sys
 from chatfuzz.data.errors import SourceError
 from chatfuzz.loading.sources import load
+from chatfuzz.loading import hub
+hub.FIRST_PAUSE = 0
 for source in sys.argv[1:]:
     try:
         bundle = load(source)
@@ -38,7 +40,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.paths.append(self.path)
         name = self.path.partition(f"/resolve/{COMMIT}/")[2]
-        if "/missing" in self.path:
+        if self.server.busy and self.path.startswith("/api/models"):
+            self.server.busy -= 1
+            self.answer(429)
+        elif "/missing" in self.path:
             self.answer(404, code="RepoNotFound")
         elif "/revision/typo" in self.path:
             self.answer(404, code="RevisionNotFound")
@@ -47,6 +52,8 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(200, json.dumps({"id": "maker/model", "sha": COMMIT, "siblings": siblings}))
         elif "/gated" in self.path or ("/partial" in self.path and name == "chat_template.jinja"):
             self.answer(403, code="GatedRepo")
+        elif name not in self.server.files:
+            self.answer(404, code="EntryNotFound")
         else:
             self.answer(200, self.server.files[name])
 
@@ -76,7 +83,7 @@ class Hub(ThreadingHTTPServer):
         self.paths = []
         self.home = home
         self.files = FILES
-        self.sent = 0
+        self.sent = self.busy = 0
 
     def load(self, *sources, offline="0"):
         done = run_python(
@@ -164,3 +171,18 @@ def test_a_listing_of_an_earlier_release_serves_offline_and_is_renewed_online(hu
     hub.files = FILES | {"processor_config.json": "{}"}
     assert hub.load(f"maker/model@{COMMIT}") == [LOADED]
     assert hub.paths[-1].endswith("processor_config.json")
+
+
+def test_a_busy_hub_is_waited_for_only_when_nothing_is_cached(hub):
+    hub.busy = 2
+    assert hub.load("maker/model") == [LOADED]
+    hub.busy = 100
+    assert "cached files" in hub.load("maker/model")[0]
+    assert hub.busy == 99
+
+
+def test_a_pinned_commit_is_fetched_without_the_api(hub):
+    hub.busy = 100
+    pinned, branch = hub.load(f"maker/model@{COMMIT}", "maker/other")
+    assert pinned.startswith(LOADED) and "usual names" in pinned
+    assert "HTTP 429" in branch

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,9 @@ def test_chatfuzz_is_never_asked_for_by_its_bare_name(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 def test_actionlint_accepts_our_workflows_and_a_users(tmp_path):
+    family = tmp_path / "families" / "mine" / "family.toml"
+    family.parent.mkdir(parents=True)
+    family.write_text('format = 2\n[adapter]\nspec = "llamacpp"\n[parser]\nspec = "vllm"\n')
     write_scaffold(tmp_path, workflows=True)
     workflows = [path for root in (CHECKOUT, tmp_path) for path in root.glob(".github/workflows/*.yml")]
     assert len(workflows) >= 4
@@ -92,3 +96,27 @@ def test_the_workflows_commands_carry_a_finding_from_the_shards_to_the_morning(t
     merged = {entry.finding.id: entry.finding for entry in import_findings(home.project, [merge / "merged"])}
     assert set(merged) == {path.stem for path in shard.glob(".chatfuzz/findings/alpha/*.json")}
     assert any(finding.field == "user" and finding.seed == 71 for finding in merged.values())
+
+
+def test_the_workflows_install_what_the_families_name(tmp_path, monkeypatch):
+    monkeypatch.setattr("chatfuzz.storage.scaffold.requirement", lambda _: None)
+    family = tmp_path / "families" / "mine" / "family.toml"
+    family.parent.mkdir(parents=True)
+    family.write_text('format = 2\n[adapter]\nspec = "llamacpp"\nengines = ["minijinja:tgi"]\n')
+    write_scaffold(tmp_path, workflows=True)
+    own, *others = (
+        line for line in (tmp_path / REQUIREMENTS).read_text().splitlines() if line[:1] not in "#"
+    )
+    assert own.endswith(".whl[minijinja]") and any(line.startswith("minijinja") for line in others)
+    with zipfile.ZipFile(tmp_path / own.partition("[")[0]) as wheel:
+        assert {"chatfuzz/properties/base.py", "chatfuzz/families/chatml/family.toml"} <= {*wheel.namelist()}
+    gate = (tmp_path / ".github" / "workflows" / "chatfuzz.yml").read_text()
+    assert "CHATFUZZ_LLAMACPP" in gate and "CHATFUZZ_VLLM" not in gate and "huggingface/hub" in gate
+
+
+def test_a_month_of_nights_leaves_a_free_repository_minutes_for_its_gate():
+    night = yaml.safe_load(workflow_files("")[".github/workflows/chatfuzz-nightly.yml"])
+    minutes = int(night[True]["workflow_dispatch"]["inputs"]["time"]["default"].removesuffix("m"))
+    fuzz, set_up = night["jobs"]["fuzz"], 3
+    assert any(f"'{minutes}m'" in step.get("env", {}).get("TIME", "") for step in fuzz["steps"])
+    assert 31 * (len(fuzz["strategy"]["matrix"]["shard"]) * (minutes + set_up) + set_up) < 2000 * 2 / 3

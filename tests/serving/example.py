@@ -155,14 +155,12 @@ BUGS = {
 }
 
 
-def write(folder, bug=None, *, shared=False, model=FAMILY / "model"):
-    """Write the example, with a bug in `served.py` alone, or `shared` with what `expected` imports."""
-    shutil.copytree(model, folder / "model")
+def write(folder, bug=None):
+    """Write the example and its model. `served.py` is the gateway again, with the bug."""
+    shutil.copytree(FAMILY / "model", folder / "model")
     source = FILES["gateway"]
-    if bug is not None:
-        assert source.count(bug.old) == 1, bug.old
-    planted = source.replace(bug.old, bug.new) if bug else source
-    for name, text in (FILES | {"served": planted} | ({"gateway": planted} if shared else {})).items():
+    assert bug is None or source.count(bug.old) == 1, bug.old
+    for name, text in (FILES | {"served": source.replace(bug.old, bug.new) if bug else source}).items():
         (folder / f"{name}.py").write_text(text, encoding="utf-8")
 
 
@@ -176,8 +174,12 @@ def check(adapter="served:build_prompt", expected="gateway_checks:expected", fam
         target.subject.close()
 
 
+def names(bug, finding):
+    return re.search(bug.says, finding.message) is not None
+
+
 def judged(bug, result):
     """Whether it is red and says what the bug is; and the diagnoses that are not true of it."""
     errors = result.failing()
     wrong = [finding for finding in errors if finding.damage not in (*PLAIN, *bug.right)]
-    return any(re.search(bug.says, finding.message) for finding in errors), wrong
+    return any(names(bug, finding) for finding in errors), wrong

@@ -91,3 +91,23 @@ def test_a_missing_extra_prints_its_install_command(monkeypatch, spec, module, p
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(MissingExtra, match=f"pip install {package}"):
         open_adapter(spec, bundle)
+
+
+@pytest.mark.parametrize(
+    ("content", "differing"),
+    [
+        ("{{ m.content }}", []),
+        ("{% if true %}\n{{ m.content }}{% endif %}", ["tgi"]),
+        ("{{ m.content }}{{ '<' | tojson }}", ["tgi"]),
+        ("{{ m.content }}{{ [1, 2] | tojson(separators=(';', ':')) }}", ["tgi", "mistral.rs"]),
+        ("{{ m.content }}{{ tools is defined }}", ["tgi", "mistral.rs"]),
+    ],
+)
+def test_each_server_has_its_own_settings(tmp_path, content, differing):
+    assert under_minijinja(tmp_path, content, cases=[conversation("user")]).findings == []
+    subject = model(tmp_path / "template.jinja")
+    for server in ("tgi", "mistral.rs"):
+        result = check(subject, f"minijinja:{server}", cases=[conversation("user")])
+        assert {f.path for f in result.findings} == (
+            {f"minijinja:{server}"} if server in differing else set()
+        )
