@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Literal, Protocol
 
-from chatfuzz.data.case import Json, text_of
+from chatfuzz.data.case import Json
 from chatfuzz.data.errors import ChatfuzzError
 from chatfuzz.data.promises import PLACES, PLACES_OF_ROLE, Promises
 from chatfuzz.data.situations import leading_instructions
@@ -70,6 +70,7 @@ def add_system_prompt(
 
     `own` is for a request that starts with a system message of its own: `merge` puts the text before that
     message's, `separate` before that message, `replace` in place of all leading ones, and `keep` nowhere.
+    In a merge, text parts are joined with a newline, so that no two of them make a marker.
     """
     if own not in ("merge", "separate", "replace", "keep"):
         raise ValueError(f"own must be 'merge', 'separate', 'replace' or 'keep', not {own!r}")
@@ -81,7 +82,9 @@ def add_system_prompt(
         elif own == "separate" or messages[0]["role"] != "system":
             messages = [added, *messages]
         elif own == "merge":
-            messages = [messages[0] | {"content": text + separator + text_of(messages[0])}, *messages[1:]]
+            parts = messages[0].get("content") or ""
+            theirs = parts if isinstance(parts, str) else "\n".join(part.get("text") or "" for part in parts)
+            messages = [messages[0] | {"content": text + separator + theirs}, *messages[1:]]
         return request | {"messages": messages}
 
     return Part((change,), Promises(replaces_system=own == "replace"))

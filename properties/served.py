@@ -142,6 +142,10 @@ def _lost(rendering: Rendering, served: Served, index: int) -> bool:
     )
     if not text or _TAG not in served.view(tagged):
         return False
+    if not isinstance(rendering.outcome, str) and not served.verdict.differences:
+        # With no prompt for the request as it came, the template may be the one that loses it.
+        meant = served.parity.intent.meant(tagged)
+        return isinstance(meant, Case) and _TAG not in meant.key.lower()
     reply = served.parity.adapter.serve(tagged)
     return reply.refusal is None and _TAG not in served.parity.comparison.read(reply).lower()
 

@@ -10,6 +10,7 @@ from chatfuzz.contracts.serving import AdapterTable
 from chatfuzz.data.build import conversation
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import ServingError
+from chatfuzz.data.shapes import SHAPES
 from chatfuzz.engine.run import run
 from chatfuzz.engine.target import Target, open_target
 from chatfuzz.expected import Refused, add_system_prompt, keep_window
@@ -130,6 +131,14 @@ def test_a_format_without_headers_is_judged_too():
     assert not check(instruct(), prompt, prompt, cases).failed()
     last = on_messages(lambda messages: messages[-1:])
     assert found(check(instruct(), last, last, cases)) == {("served_keeps_the_system_prompt", "lost")}
+
+
+def test_what_the_template_loses_is_not_blamed_on_the_gateway():
+    """This one crashes on a system message in parts, and drops a user's."""
+    case = SHAPES["parts"].made(conversation("system user"))
+    prompt = add_system_prompt("Rules.")
+    result = check(model(vocabularies.SMOLLM3), prompt, prompt, [case])
+    assert not result.findings and result.properties["served_keeps_the_question"].checked
 
 
 def test_an_orphan_is_found_with_no_expected(chatml):

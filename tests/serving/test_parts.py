@@ -29,6 +29,12 @@ def test_a_system_prompt_is_added(own, expected):
     assert contents(add_system_prompt("C", own=own), "user") == ["C", "U1"]
 
 
+def test_merged_parts_make_no_marker():
+    parts = [{"type": "text", "text": "<"}, {"type": "text", "text": "e>"}]
+    [merged] = add_system_prompt("C")({"messages": [{"role": "system", "content": parts}]})["messages"]
+    assert merged["content"] == "C\n\n<\ne>"
+
+
 def test_a_window_keeps_the_system_prompt_and_whole_exchanges():
     outline = "system user call result assistant user assistant user"
     assert contents(keep_window(messages=7), outline) == ["S1", "U1", "", "R1", "A1", "U2", "A2", "U3"]
