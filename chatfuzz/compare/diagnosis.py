@@ -23,7 +23,7 @@ from chatfuzz.data.extent import Extent, characters_between, joined
 from chatfuzz.data.fields import GROUPS
 from chatfuzz.data.serving import Conversion
 from chatfuzz.rendering.balance import turn_markers
-from chatfuzz.rendering.twin import any_of, contains_any, mark
+from chatfuzz.rendering.twin import MARKER, any_of, contains_any, mark
 
 View = Callable[[Case], str | None]
 """The reference's prompt for a case, in the form in which it is compared."""
@@ -128,9 +128,9 @@ class Diagnosis:
             return
         extents = self._extents(pairs or [("", expected, actual)])
         # What the template writes after the last field is no history, unless a long prompt was cut there.
-        cut = _cut(expected, actual) and (
-            len(actual) > _LONG or not frame.endswith(expected.removeprefix(actual))
-        )
+        ending = expected.startswith(actual) and frame.endswith(expected[len(actual) :])
+        ending = ending and not MARKER.search(expected[len(actual) :])
+        cut = _cut(expected, actual) and (len(actual) > _LONG or not ending)
         same_turns = self._turns(expected, case) == self._turns(actual, case)
         for found in self._in_text(expected, actual, cut):
             extent = extents.get(found.damage, found.extent)

@@ -61,13 +61,10 @@ def unmade(original: Case, meant: Case) -> Iterator[Suspect]:
 
 
 def left_as_it_came(original: Case, meant: Case, expected: str, actual: str) -> str | None:
-    """In words, what `expected` changes and the adapter does not, if that is all that sets them apart."""
+    """In words, what `expected` takes out and the adapter keeps, if that is all that sets them apart."""
     came, left = ("\0".join(field.text for field in fields_of(case)) for case in (original, meant))
 
     def words(old: str, new: str) -> str | None:
-        if not new:
-            added = len(old.strip()) > 1 and old.strip() in left and old.strip() not in came
-            return f"{texts.quoted(old)} is missing, which `expected` adds" if added else None
         start, end = Prefix.similarity(old, new), Postfix.similarity(old, new)
         for piece in (new, new[start : len(new) - end]):
             if len(piece.strip()) > 1 and came.count(piece) > left.count(piece):

@@ -117,7 +117,8 @@ class Run:
             regression.path, subject.adapter or subject.engines
         ):
             return f"the run has no {regression.path}"
-        return count.reason if count.unsupported and subject.bundle.tokenizer is None else None
+        lacking = subject.bundle.tokenizer is None or regression.path == "adapter"
+        return count.reason if count.unsupported and lacking else None
 
     def feed_all(self, cases: Iterable[Case], *, thinned: bool = False) -> None:
         for case in () if self.stopped else prefetched(cases, self.subject):

@@ -29,7 +29,8 @@ def test_junit_fails_what_the_run_fails(tmp_path, strict):
         "media_placeholders": ["skipped"],
         "lock[template default]": ["failure"],
     }
-    assert [root.get(name) for name in ("tests", "failures", "skipped")] == ["8", str(3 + strict), "2"]
+    assert [root.get(name) for name in ("tests", "failures", "skipped")] == ["8", str(3 + strict), None]
+    assert root[0].get("skipped") == "2"
     assert root.find(".//*[@name='turns_closed']/failure").text == format_finding(
         report.targets[0].findings[2]
     )
@@ -56,8 +57,3 @@ def test_a_link_is_written_through_and_a_folder_is_refused(tmp_path):
     assert json.loads((tmp_path / "real").read_bytes())["schema"] == 1
     with pytest.raises(StorageError, match="cannot write"):
         write_json(hostile(), tmp_path)
-
-
-def test_junit_counts_skipped_tests_only_where_its_schema_allows(tmp_path):
-    root = junit(realistic(), tmp_path)
-    assert "skipped" not in root.attrib and root[0].get("skipped") == "2"

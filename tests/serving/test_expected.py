@@ -11,7 +11,7 @@ from chatfuzz.data.build import conversation
 from chatfuzz.data.case import Case
 from chatfuzz.data.errors import ServingError
 from chatfuzz.data.shapes import SHAPES
-from chatfuzz.engine.run import run
+from chatfuzz.engine.run import Run, run
 from chatfuzz.engine.target import Target, open_target
 from chatfuzz.expected import Refused, add_system_prompt, keep_window
 from chatfuzz.rendering.subject import Subject
@@ -271,3 +271,14 @@ def test_the_commands_carry_expected_own_properties_and_snapshots(folder, cli):
     assert status == 1 and [problem["name"] for problem in report["problems"]] == ["refund.served"]
     [own] = [finding for finding in report["findings"] if finding["property"] == "company_prompt_is_served"]
     assert own["path"] == "adapter" and "Apex" in own["evidence"]["actual"]["text"]
+
+
+def test_a_regression_that_needs_expected_is_not_called_fixed_without_it(chatml):
+    broken = check(chatml, dict, lambda request: request if len(request["messages"]) < 5 else None)
+    known = [Regression.of(finding, "model", "open", "Known.") for finding in broken.findings]
+    subject = Subject(
+        chatml.reference, chatml.contract, adapter=FunctionAdapter("g", Gateway(chatml.bundle).ids)
+    )
+    replay = Run(Target("model", subject, regressions=known), example.PROPERTIES)
+    replay.replay()
+    assert not replay.problems and "no `expected` is given" in replay.notes[0]
