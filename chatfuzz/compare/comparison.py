@@ -85,7 +85,10 @@ class Comparison:
             if diagnosis is None:
                 found += self._wording(case, old.text, new.text)
             else:
-                found += diagnosis.differences(case, partial(self.view, reply=new), new.text)
+                # Where decoding gives the text back, no suspect's prompt has to be tokenized.
+                as_text = Outcome(text=new.text)
+                form = as_text if self.view(case, as_text) == old.text else new
+                found += diagnosis.differences(case, partial(self.view, reply=form), new.text)
         if self._shared and not (self.old.adapter or self.new.adapter):
             return found  # One tokenizer gives one text the same IDs.
         if diagnosis is not None and found and old.ids is not None and new.ids is not None:

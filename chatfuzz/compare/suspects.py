@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterable, Iterator
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 
 from chatfuzz.compare.conversions import STEPS, each_call, each_message, sorted_keys
 from chatfuzz.compare.difference import Difference
@@ -34,14 +34,18 @@ def suspects(
     `original` is the request as it came, where `case` is what it is meant to become.
     """
     seen = {case.key}
-    groups = (
+    groups: list[Iterable[Suspect]] = [
         _modes(case),
         unmade(original, case) if original else (),
         _undeclared(case, declared, actual),
         _request(case, switch),
         _fields(case),
-    )
-    for group in (*groups, _roles(case, actual), _history(case, actual)) if actual is not None else groups:
+    ]
+    if actual is not None:
+        # Each suspect of a long history is costly to render, so the cut that the prompt points to goes first.
+        window = _history(case, actual, _window(case.messages, actual)) if case.messages[_SHORT:] else ()
+        groups = [window, *groups, _roles(case, actual), _history(case, actual)]
+    for group in groups:
         for fault, changed in group:
             if changed.messages and changed.key not in seen:
                 seen.add(changed.key)
@@ -161,7 +165,8 @@ def _roles(case: Case, actual: str) -> Iterator[Suspect]:
             yield fault, case.replace(messages=messages[:start] + renamed)
 
 
-def _history(case: Case, actual: str) -> Iterator[Suspect]:
+def _history(case: Case, actual: str, window: list[int] | None = None) -> Iterator[Suspect]:
+    """With a `window`, only the loss of all that comes before one of those messages."""
     messages = case.messages
     everything = range(len(messages))
     prompts = int(messages[0]["role"] in INSTRUCTIONS)
@@ -177,17 +182,35 @@ def _history(case: Case, actual: str) -> Iterator[Suspect]:
         )
         return cut, case.replace(messages=[messages[n] for n in kept])
 
+    def from_on(count: int) -> Iterator[Suspect]:
+        instructions = [n for n in range(count) if messages[n]["role"] in INSTRUCTIONS]
+        for start in ([], instructions[:1], instructions):
+            yield keeping([*start, *everything[count:]], f"{count - len(start)} early messages are dropped")
+
+    if window is not None:
+        yield from chain.from_iterable(map(from_on, window))
+        return
     for role in dict.fromkeys(message["role"] for message in messages):
         yield keeping((n for n in everything if messages[n]["role"] != role), f"{role} messages are dropped")
     spoken = (n for n, message in enumerate(messages) if text_of(message).strip() or calls_of(message))
     yield keeping(spoken, "empty messages are dropped")
     yield keeping((n for n in everything if messages[n] not in messages[:n]), "repeated messages are dropped")
     for count in _cuts(messages, actual):
-        instructions = [n for n in range(count) if messages[n]["role"] in INSTRUCTIONS]
-        for start in ([], instructions[:1], instructions):
-            yield keeping([*start, *everything[count:]], f"{count - len(start)} early messages are dropped")
+        yield from from_on(count)
         yield keeping((n for n in everything if n != count), f"message {count} is dropped")
         yield keeping(everything[:count], f"the last {len(messages) - count} messages are dropped")
+
+
+def _window(messages: list[Message], actual: str) -> list[int]:
+    """Where the history may start, by following its texts backwards through the prompt."""
+    end = len(actual)
+    for index in range(len(messages) - 1, 0, -1):
+        if messages[index]["role"] not in INSTRUCTIONS:
+            end = actual.rfind(text_of(messages[index]).strip()[:80], 0, end)
+            if end < 0:
+                # A message without text, or with a common one, seems to be there when it is not.
+                return list(range(index + 1, min(index + 1 + _SHORT, len(messages))))
+    return []
 
 
 def _cuts(messages: list[Message], actual: str) -> list[int]:
