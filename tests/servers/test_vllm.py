@@ -7,6 +7,7 @@ import pytest
 
 from chatfuzz.data.case import calls_of
 from chatfuzz.data.errors import ServingError
+from chatfuzz.strategies.hosts import Hosts
 from tests.servers import launch
 from tests.serving.mock_server import serving
 from tests.serving.runs import check, damages, thinking, with_damage
@@ -28,14 +29,16 @@ def test_its_ids_are_the_references_but_for_a_schema_key_that_it_drops(server):
 
 
 def test_a_call_is_lost_when_an_argument_holds_the_closing_tag(server):
-    result = check(thinking(), parser="vllm")
-    lost = [
-        finding for finding in with_damage(result, "call lost") if finding.property == "parser_round_trip"
-    ]
-    [(user, answer)] = [finding.case["messages"] for finding in lost]
-    assert user["role"] == "user"
-    assert "</tool_call>" in json.dumps(calls_of(answer))
-    assert result.properties["parser_streams_alike"].checked > 100
+    call = Hosts(thinking().contract).calling({"k1": "a </tool_call> b"})
+    case = call.replace(messages=call.messages[:2]).in_mode("closed")
+    [lost] = with_damage(check(thinking(), parser="vllm", cases=[case]), "call lost")
+    assert "</tool_call>" in json.dumps(calls_of(lost.case["messages"][-1]))
+
+
+def test_its_parsers_read_the_matrix_whole_and_streamed(server):
+    result = check(thinking(), parser="vllm", examples=0)
+    assert [(f.property, f.damage, f.message) for f in result.findings] == []
+    assert result.properties["parser_streams_alike"].checked > 10
 
 
 def test_an_ordinary_server_is_checked_through_tokenize(server):
