@@ -36,7 +36,9 @@ def chatml():
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    return tmp_path
+    yield tmp_path
+    for name in (*example.FILES, "served"):  # Other tests have a `gateway` of their own.
+        sys.modules.pop(name, None)
 
 
 def check(base, change, expected=None, cases=(*PLAIN, LOOP), regressions=(), **table):
