@@ -11,7 +11,7 @@ from chatfuzz.compare import texts
 from chatfuzz.compare.difference import Difference
 from chatfuzz.compare.placeholders import without_dates
 from chatfuzz.contracts.contract import Contract
-from chatfuzz.data.case import Case, Json
+from chatfuzz.data.case import Case, Json, function_of
 from chatfuzz.data.damage import Damage
 from chatfuzz.data.extent import Extent
 from chatfuzz.data.fields import MESSAGE_KINDS, rewrite
@@ -74,8 +74,12 @@ class Memory:
         fresh = rewrite(case, lambda f: _with_word(f.text, word) if f.kind in MESSAGE_KINDS else f.text)
         answer = self.serve(fresh)
         remaining = {difference.label for difference in found} - suffered
-        for size in range(len(self._carried) + 1):
-            for names in combinations(self._carried, size):
+        # Each combination costs a diagnosis, so tools that the prompt does not name are not tried.
+        text = self._read(answer)
+        shown = any(str(function_of(one).get("name")) in text for one in self._carried.get("tools", ()))
+        likely = [name for name in self._carried if name != "tools" or shown or answer.refusal is not None]
+        for size in range(len(likely) + 1):
+            for names in combinations(likely, size):
                 if remaining:
                     carried = fresh.replace(**{name: self._carried[name] for name in names})
                     remaining &= {difference.label for difference in examine(carried, answer)}
