@@ -165,7 +165,7 @@ def _take(reference: Reference, case: Case) -> Taken:
         side = side_of(reference, "now", text, ids if isinstance(ids, list) else None)
     else:
         failure, side = f"{text.error}: {text.message}", Side(label="now", text="")
-    return _taken(case, side, failure)
+    return _taken(case, side, failure, reference.mask(case))
 
 
 def _take_served(reference: Reference, adapter: Adapter | None, case: Case) -> Taken:
@@ -179,13 +179,13 @@ def _take_served(reference: Reference, adapter: Adapter | None, case: Case) -> T
     return _taken(case, side, None)
 
 
-def _taken(case: Case, side: Side, failure: str | None) -> Taken:
+def _taken(case: Case, side: Side, failure: str | None, mask: Any = None) -> Taken:
     snapshot = Snapshot(
         case=case.to_dict(),
         failure=failure,
         prompt_sha256=files.sha256(side.text or ""),
         tokens=_tokens(side),
-        mask=reference.mask(case),
+        mask=mask,
     )
     snapshot.seal = snapshot.digest()
     return Taken(snapshot, side)
