@@ -179,7 +179,7 @@ def _take_served(reference: Reference, adapter: Adapter | None, case: Case) -> T
     return _taken(case, side, None)
 
 
-def _taken(case: Case, side: Side, failure: str | None, mask: Any = None) -> Taken:
+def _taken(case: Case, side: Side, failure: str | None, mask: list[tuple[int, int]] | None = None) -> Taken:
     snapshot = Snapshot(
         case=case.to_dict(),
         failure=failure,

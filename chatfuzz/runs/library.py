@@ -37,7 +37,7 @@ def check(
 
     `properties` and `strategies` are added to the built-in ones. Raises ChatfuzzError if no run can be made.
     """
-    target = target_for(source, family, tokenizer, template, adapter, parser)
+    target = target_for(source, family, tokenizer, template, adapter, parser, expected)
     with closing(target.subject):
         one = partial(
             run,
@@ -56,6 +56,7 @@ def target_for(
     template: str | Path | None,
     adapter: str | None = None,
     parser: str | None = None,
+    expected: str | None = None,
 ) -> Target:
     """Close its `subject` after use."""
     overrides = Overrides(

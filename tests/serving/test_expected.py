@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import chatfuzz
 from chatfuzz.contracts.family import load_family
 from chatfuzz.contracts.serving import AdapterTable
 from chatfuzz.data.build import conversation
@@ -248,6 +249,12 @@ def test_an_added_prompt_does_not_hide_a_cut(chatml):
         return add_system_prompt("Rules.")(keep_window(messages=2)(request))
 
     assert damages(check(chatml, both)) == ["history cut", "system prompt added"]
+
+
+def test_the_library_takes_expected(folder):
+    example.write(folder)
+    with pytest.raises(ServingError, match="has no function called absent"):
+        chatfuzz.check("model", adapter="gateway:build_prompt", expected="gateway_checks:absent")
 
 
 def test_the_commands_carry_expected_own_properties_and_snapshots(folder, cli):

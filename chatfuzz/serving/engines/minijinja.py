@@ -13,7 +13,7 @@ from chatfuzz.data.serving import Adapter
 from chatfuzz.loading.bundle import Bundle
 from chatfuzz.loading.internals import FROZEN
 from chatfuzz.loading.reference import Failure, Reference
-from chatfuzz.serving.engines.minijinja_settings import SERVERS, Settings
+from chatfuzz.serving.engines.minijinja_settings import SERVERS, TRANSFORMERS, Settings
 from chatfuzz.serving.registry import adapter
 from chatfuzz.serving.specs import Spec
 
@@ -26,7 +26,7 @@ class MinijinjaAdapter(Adapter):
     engine = True
     text_only = True
 
-    def __init__(self, bundle: Bundle, label: str, settings: Settings) -> None:
+    def __init__(self, bundle: Bundle, label: str = "minijinja", settings: Settings = TRANSFORMERS) -> None:
         try:
             import minijinja
         except ImportError:
@@ -142,7 +142,7 @@ def _adapter(spec: Spec) -> MinijinjaAdapter:
         raise ServingError(
             f"Give minijinja alone, or as one of: {', '.join(f'minijinja:{s}' for s in SERVERS)}."
         )
-    engine = MinijinjaAdapter(spec.bundle, spec.text, SERVERS.get(spec.rest, Settings()))
+    engine = MinijinjaAdapter(spec.bundle, spec.text, SERVERS.get(spec.rest, TRANSFORMERS))
     if not spec.rest:
         engine.note = (
             "minijinja ran with transformers' settings. For a server's own, name "

@@ -21,6 +21,7 @@ class Settings:
     """All that a template is given besides the messages; None for whatever transformers gives it."""
 
 
+TRANSFORMERS = Settings()
 _USUAL = frozenset({"bos_token", "eos_token", "tools", "add_generation_prompt"})
 
 SERVERS = {
