@@ -164,6 +164,8 @@ def _shapes(hosts: Hosts) -> Iterator[Case]:
     if hosts.calls:
         places += [(f"tools {system}user call result", (None, "system", "assistant", "tool"))]
         places += [("tools user assistant+call result", (None, "assistant"))]
+        # As OpenAI's clients send a call. Some templates show none that has content.
+        yield SHAPES["arguments"].made(SHAPES["null"].made(write("tools user call result")))
     seen = {write(outline).key for outline, _ in places}
     for (shape, way), (outline, roles) in product(WAYS, places):
         for role in roles:
