@@ -42,7 +42,7 @@ def test_a_run_is_the_same_each_time_and_in_any_number_of_processes(cli, tmp_pat
 
 def test_each_printed_command_shows_its_finding_again(cli, tmp_path):
     source = write(tmp_path / "it's here.jinja", NO_SYSTEM)
-    ran = cli("check", source, "--tokenizer", MODEL, "--examples", 60, "--json", "first.json")
+    ran = cli("check", source, "--tokenizer", MODEL, "--examples", 60, "--verbose", "--json", "first.json")
     findings = new_findings("first.json")
     assert len(findings) > 1
     for finding in findings:

@@ -176,7 +176,8 @@ def test_render_gives_what_transformers_gives(cli, tmp_path):
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     text = tokenizer.apply_chat_template(read(case)["messages"], add_generation_prompt=True, tokenize=False)
     ids = tokenizer.encode(text, add_special_tokens=False)
-    assert read("r.json") == {"text": text, "ids": ids, "tokens": tokenizer.convert_ids_to_tokens(ids)}
+    tokens = tokenizer.convert_ids_to_tokens(ids)
+    assert read("r.json") == {"text": text, "ids": ids, "tokens": tokens, "mask": [], "trained": []}
     assert (
         ran.status == 0
         and "Сәлем\\x1b[2J<|im_end|>\\n\n" in ran.out
