@@ -198,7 +198,8 @@ class Diagnosis:
         if expected == actual:
             return None
         target = texts.folded(actual)
-        exact_only = texts.folded(expected) == target or _cut(expected, actual)
+        same_turns = texts.folded(expected) == target
+        exact_only = same_turns or _cut(expected, actual)
         ours, theirs = ([], []) if exact_only else (texts.words(expected), texts.words(actual))
         best, nearest = None, texts.distance(ours, theirs)
         apart = nearest
@@ -206,7 +207,7 @@ class Diagnosis:
             case,
             declared,
             self.contract.reasoning.switch,
-            actual=None if exact_only and not self.original else actual,
+            actual=None if same_turns and not self.original else actual,
             original=self.original,
         ):
             text = view(changed)
@@ -224,7 +225,9 @@ class Diagnosis:
 
     def _in_text(self, expected: str, actual: str, cut: bool) -> Iterator[Difference]:
         if cut:
-            yield Difference(Damage.HISTORY_CUT, f"only {len(actual)} of {len(expected)} characters are left")
+            end = "the end" if expected.startswith(actual.strip("\ufffd")) else "the start"
+            detail = f"only {len(actual)} of {len(expected)} characters are left"
+            yield Difference(Damage.HISTORY_CUT, detail, extent=frozenset({end}))
             return
         prefer = not self.habits.changes_letters
         everywhere = texts.text_damage(expected, actual, prefer_white_space=prefer)

@@ -58,7 +58,8 @@ def text_damage(old: str, new: str, *, prefer_white_space: bool) -> list[Damage]
     if old == new:
         return []
     if folded(old) != folded(new):
-        return None
+        # Normalising may make a backslash or an ampersand, which then reads as an escape.
+        return [Damage.TEXT_NORMALISED] if _normalised(old) == _normalised(new) else None
     # A no-break space that became a space is either; the kind that is dropped last is the one that stays.
     order = [Damage.CORRUPTED, Damage.NUMBER_CHANGED, Damage.TEXT_ESCAPED, Damage.TEXT_NORMALISED]
     order.insert(len(order) if prefer_white_space else 0, Damage.WHITE_SPACE)

@@ -55,7 +55,7 @@ class Differences:
 
     def feed(self, case: Case) -> None:
         self.cases += 1
-        tell(lambda: f"{self.cases:,} cases")
+        tell(lambda: f"case {self.cases:,}")
         pair = self.comparison.outcomes(case)
         if pair is None:
             return

@@ -9,7 +9,7 @@ import sys
 import unicodedata
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 
 from chatfuzz.contracts.contract import Contract
 from chatfuzz.data import build
@@ -20,7 +20,8 @@ from chatfuzz.data.situations import INSTRUCTIONS
 from chatfuzz.reduce.texts import residue
 from chatfuzz.strategies.transitions import writer
 
-_STRIDE = 211
+_SAMPLE = (range(0x180, 0x20000, 211), range(0x20000, 0x110000, 9973))
+_LARGE = 40
 _BLOCK = 0x80
 _COMMON = (*range(0x01, 0x180), *range(0x2000, 0x2070))
 _OUTLINES = (
@@ -47,19 +48,23 @@ def wider_cases(case: Case, extent: Extent, contract: Contract) -> Iterator[Case
                 host.replace(chat_template_kwargs=case.chat_template_kwargs), partial(_holding, trigger)
             )
         if characters := characters_in(extent):
-            yield rewrite(case, partial(_holding, trigger + _alphabet(characters)))
+            yield from (rewrite(case, partial(_holding, trigger + text)) for text in _alphabets(characters))
 
 
 def _holding(text: str, field: Field) -> str:
     return text if field.text and field.kind not in NAME_KINDS else field.text
 
 
-def _alphabet(damaged: list[str]) -> str:
-    """The neighbours of the damaged characters, the common ones, and a sample of all others."""
+def _alphabets(damaged: list[str]) -> Iterator[str]:
+    """The neighbours of the damaged characters, the common ones, and a sample of all others.
+
+    Then each large category by itself, since damage to a mixture may go by another name.
+    """
     starts = {ord(character) // _BLOCK * _BLOCK for character in damaged[:3]}
     near = (point for start in sorted(starts) for point in range(start - _BLOCK, start + 2 * _BLOCK))
-    points = (
-        point for point in chain(near, _COMMON, range(0x180, 0x20000, _STRIDE)) if 0 < point <= sys.maxunicode
-    )
-    known = (c for c in map(chr, dict.fromkeys(points)) if unicodedata.category(c) != "Cs")
-    return f"x{'x'.join(known)}x"
+    points = (point for point in chain(near, _COMMON, *_SAMPLE) if 0 < point <= sys.maxunicode)
+    known = [c for c in map(chr, dict.fromkeys(points)) if unicodedata.category(c) != "Cs"]
+    plain = sorted((c for c in known if unicodedata.is_normalized("NFKD", c)), key=unicodedata.category)
+    categories = (list(group) for _, group in groupby(plain, unicodedata.category))
+    for characters in (known, *(group for group in categories if len(group) >= _LARGE)):
+        yield f"x{'x'.join(characters)}x"

@@ -130,7 +130,7 @@ class Run:
         """With `thinned`, a costly property gets only its share of the cases that chatfuzz makes itself."""
         rendering = self.subject.render(case if case.origin else case.coming_from("file"))
         self.cases += 1
-        tell(lambda: f"{self.target.source[-40:]}, {self.cases:,} cases")
+        tell(lambda: f"{self.target.source[-40:]}, case {self.cases:,}")
         self._weigh(rendering, self._active, _THINNING.get(case.origin, 0) if thinned else 0)
         if case.origin != "probe" and not self.stopped:
             self._note(rendering)

@@ -108,7 +108,7 @@ def test_a_change_in_what_a_call_says_is_told_from_one_in_its_spacing():
     old = "tool_call.arguments | tojson"
     [spaced] = differences(QWEN, edited(QWEN, (old, f"{old}(separators=(',', ':'))")))
     assert spaced.property == "same_text"
-    retyped = differences(QWEN, edited(QWEN, (old, f"{old} | replace(': null', ': 0')")), 600)[-1]
+    retyped = differences(QWEN, edited(QWEN, (old, f"{old} | replace(': null', ': 0')")), 600)[0]
     assert retyped.property == "same_calls"
     assert "a call's arguments: {'k1': None}, and now {'k1': 0}" in retyped.message
 

@@ -14,7 +14,9 @@ from tests.variants import CHATML, bundle_of, errors, hunt, named, summary
 
 # These need an approved template or a second path, and have their pairs beside those.
 ELSEWHERE = ("layout", "adapter", "labels", "engines", "parsers")
+ELSEWHERE += ("served", "served_markers")  # In tests/serving/test_expected.py.
 ELSEWHERE += ("pairing", "token_settings", "configs", "placeholders")  # In tests/loading.
+INFERRED_ONLY = ("is_chat_template", "conversation_can_go_on")
 PROPERTIES = [prop.name for topic, own in by_topic().items() if topic not in ELSEWHERE for prop in own]
 
 
@@ -67,7 +69,7 @@ def test_every_property_has_a_fault_and_passes_something_sound(name):
     faulty = {fault.property for fault in FAULTS} | {pair.kind.split()[0] for pair in PAIRS.values()}
     assert name in faulty, "add a fault for it to faults.py"
     skip_unless_it_can_run(name)
-    tally = sound_result(PASSES.get(name, CHATML), name == "is_chat_template").properties[name]
+    tally = sound_result(PASSES.get(name, CHATML), name in INFERRED_ONLY).properties[name]
     assert (tally.checked > 0, tally.violated, tally.not_run) == (True, 0, None)
 
 

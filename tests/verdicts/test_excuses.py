@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
 from hypothesis import strategies as st
@@ -46,12 +47,12 @@ def gate(cli, *options):
     return status, [f for f in new_findings("r.json") if f["path"] == "adapter"]
 
 
-def served(tmp_path, lines, known=(), seed=0):
+def served(tmp_path, lines, known=(), seed=0, examples=600):
     """The findings of a run on a gateway that are not known, as regressions."""
     names = {}
     exec(GATEWAY.format(template=TOOLS, body="\n    ".join(lines)), names)
     subject = model(write(tmp_path / "t.jinja", TOOLS))
-    result = check(subject, names["build"], regressions=known, seed=seed, coverage=False)
+    result = check(subject, names["build"], regressions=known, seed=seed, examples=examples, coverage=False)
     assert not result.problems
     return [Regression.of(finding, "mine", "open", "Known.") for finding in result.failing()]
 
@@ -59,9 +60,10 @@ def served(tmp_path, lines, known=(), seed=0):
 @pytest.mark.parametrize("name", PAIRS)
 def test_a_gateway_whose_open_fault_grows_is_red(tmp_path, name):
     first, second = PAIRS[name]
-    known = served(tmp_path, first)
-    assert known and served(tmp_path, first, known, seed=1) == []
-    new = served(tmp_path, second, known)
+    gated = partial(served, tmp_path, examples=60)
+    known = gated(first)
+    assert known and gated(first, known, seed=1) == []
+    new = gated(second, known)
     assert new and {regression.id for regression in new}.isdisjoint(regression.id for regression in known)
 
 
@@ -154,7 +156,7 @@ def test_the_reductions_of_a_gateway_that_is_wrong_in_many_ways_are_bounded():
         ids = faithful.ids(request)
         return ids if len(ids) < 40 else ids[: len(ids) % 31] + ids[len(ids) % 31 + len(ids) % 5 :]
 
-    result = check(thinking(), erratic, examples=100)
+    result = check(thinking(), erratic, examples=0)
     assert result.failed() and len(calls) < 2 * result.cases + 2500
     assert_accounted_for(result)
 

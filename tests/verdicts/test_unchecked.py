@@ -210,4 +210,4 @@ def test_a_function_that_hangs_ends_its_target(cli, lines):
 def test_a_run_that_takes_a_while_shows_progress_in_a_pipe(cli, monkeypatch):
     monkeypatch.setattr("chatfuzz.reports.progress._FIRST_PAUSE", 0)
     ran = cli("check", write("t.jinja", PLAIN), "--adapter", gateway("import time; time.sleep(0.02)"), *QUICK)
-    assert re.search(r"0:\d\d:\d\d checking: t.jinja, \d+ cases", ran.err)
+    assert re.search(r"0:\d\d:\d\d checking: t.jinja, case \d+", ran.err)
