@@ -147,12 +147,13 @@ def _texts(hosts: Sequence[Case]) -> Iterator[Case]:
             yield filled(host, pattern)
     for host in hosts:
         yield filled(host, "{} @ {}", _ALPHABET)
-    for number, samples in enumerate(SAMPLES.values()):
-        yield filled(hosts[-1], "@ {}", " ".join(samples))
-        yield filled(hosts[0], "{} @" if number % 2 else "@ {}", " ".join(samples))
+    yield from (filled(hosts[-1], "@ {}", " ".join(samples)) for samples in SAMPLES.values())
     for whole in ("Hello", '{"a": [1.0, "қ"]}', "[1]", "0042", "42", "None", " ", "\n"):
         yield filled(hosts[-1], "@", whole)
         yield filled(hosts[0], "@", whole)
+    # These repeat the classes in another host, so they are the ones that a short budget leaves out.
+    for number, samples in enumerate(SAMPLES.values()):
+        yield filled(hosts[0], "{} @" if number % 2 else "@ {}", " ".join(samples))
 
 
 def _shapes(hosts: Hosts) -> Iterator[Case]:

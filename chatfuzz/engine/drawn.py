@@ -125,6 +125,8 @@ class _Batch:
         if own:
             yield from packed.together(hosts, own, " ", "\n")
             yield from packed.together(hosts, own[::-1], "\n", "")
+            # A parser may be able to read nothing but plain text.
+            yield filled(hosts.write("user assistant"), "{} @ {}", " ".join(own))
         yield from packed.as_values(hosts, [*own, *near, *(-number for number in near)])
         words = own[: 2 * _MOST_ALONE]
         affixed = (form.format(word) for word in words[:16] for form in ("{}x", "x{}"))

@@ -92,7 +92,9 @@ def test_the_workflows_commands_carry_a_finding_from_the_shards_to_the_morning(t
 
     assert run("chatfuzz-nightly.yml", "fuzz", shard, TIME="0s", SHARD="2/4", GITHUB_RUN_ID="70") == [1, 0]
     shutil.copytree(shard / "shard", merge / "shards" / "chatfuzz-shard-2")
-    assert run("chatfuzz-nightly.yml", "merge", merge) == [0]
+    shutil.copytree(shard / ".chatfuzz" / "corpus", merge / "corpora" / "chatfuzz-corpus-2")
+    assert run("chatfuzz-nightly.yml", "merge", merge) == [0, 0, 0]
+    assert (merge / ".chatfuzz/corpus/alpha.json").exists() and (merge / "night/report.html").exists()
     merged = {entry.finding.id: entry.finding for entry in import_findings(home.project, [merge / "merged"])}
     assert set(merged) == {path.stem for path in shard.glob(".chatfuzz/findings/alpha/*.json")}
     assert any(finding.field == "user" and finding.seed == 71 for finding in merged.values())

@@ -78,7 +78,7 @@ def test_a_missing_or_edited_lock_is_noticed(folder):
 def test_a_lock_without_the_text_still_notices_an_edit():
     lock = make_lock(Bundle("s", {"default": TEMPLATE}), {}, keep_template=False)
     assert "m.role" not in lock.model_dump_json()
-    assert compare(lock, make_lock(Bundle("s", {"default": TEMPLATE}), {})) == ([], [])
+    assert compare(lock, make_lock(Bundle("s", {"default": TEMPLATE}), {}, keep_template=False)) == ([], [])
     problems, _ = compare(lock, make_lock(Bundle("s", {"default": TEMPLATE + "!"}), {}))
     assert [problem.name for problem in problems] == ["template default"]
 
