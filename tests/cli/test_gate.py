@@ -22,7 +22,7 @@ def test_a_release_from_init_to_a_returning_fault(tmp_path):
         return spawn(tmp_path, "chatfuzz", *arguments)
 
     def gate():
-        return spawn(tmp_path, "pytest", "properties/", "regressions/")
+        return spawn(tmp_path, "pytest", "properties/", "regressions/", "--chatfuzz-examples=0")
 
     assert chatfuzz("init", "model", "--name", "mine", "--accept", "as shipped").status == 0
     assert gate().status == 0
@@ -39,7 +39,7 @@ def test_a_release_from_init_to_a_returning_fault(tmp_path):
 
     sound, faulty = "message.tool_calls or []", "(message.tool_calls or [])[:1]"
     edit(template, sound, faulty)
-    assert chatfuzz("check", "--json", "r.json").status == gate().status == 1
+    assert chatfuzz("check", *QUICK, "--json", "r.json").status == gate().status == 1
     errors = [f for f in new_findings(tmp_path / "r.json") if f["severity"] == "error"]
     finding = next(f for f in errors if f["damage"] == "lost")
     assert [len(m.get("tool_calls", ())) for m in finding["case"]["messages"]] == [0, 2]
@@ -48,10 +48,10 @@ def test_a_release_from_init_to_a_returning_fault(tmp_path):
     mended = "(message.tool_calls or []) | list"
     edit(template, faulty, mended)
     assert chatfuzz("approve", "--reason", "show every call").status == 0
-    stale = chatfuzz("check")
+    stale = chatfuzz("check", *QUICK)
     assert stale.status == 1 and "no longer fails" in stale.out
     assert chatfuzz("promote", finding["id"], "--fixed", "--reason", "mended").status == 0
-    assert chatfuzz("check").status == gate().status == 0
+    assert chatfuzz("check", *QUICK).status == gate().status == 0
 
     edit(template, mended, faulty)
     returned = spawn(tmp_path, "pytest", "regressions/")

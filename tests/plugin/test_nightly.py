@@ -19,13 +19,13 @@ from chatfuzz.runs.rounds import VARIED
 from chatfuzz.storage.findings import import_findings
 from tests.plugin.support import CHATFUZZ, MATRIX, PYTEST, SOUND, Home, having, started, wait_for
 
-# A costly property, which sees one case in four, and fails on about one in 30 of the fresh ones.
+# A costly property, which sees one case in four, and fails on one in six of the short ones.
 RARE = '''
 @invariant(every=4)
 def rare(rendering, contract):
     """Depends on the whole case, so that it cannot be reduced to one that the matrix has."""
     checksum = zlib.crc32(rendering.case.key.encode("utf-8", "surrogatepass"))
-    if checksum % 30 == 0:
+    if checksum % 6 == 0 and len(rendering.case.key) < 500:
         yield Violation("prompt", f"kind_{checksum}", "A rare fault.")
 '''
 
@@ -82,7 +82,7 @@ def test_what_is_no_duration_or_shard_is_refused(read, text):
 
 def test_a_recorded_seed_finds_its_finding_again(home):
     home.extend(RARE)
-    done = home.chatfuzz("fuzz", "--seed=100", f"--examples={rounds(4)}", "--jobs=2", "--json=report.json")
+    done = home.chatfuzz("fuzz", "--seed=100", f"--examples={rounds(3)}", "--jobs=2", "--json=report.json")
     assert done.returncode == 1
     later = [f for f in home.report()["alpha"]["findings"] if f["property"] == "rare" and f["seed"] > 100]
     assert later

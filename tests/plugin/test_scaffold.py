@@ -85,6 +85,7 @@ def test_the_workflows_commands_carry_a_finding_from_the_shards_to_the_morning(t
     home = Home(tmp_path / "repository", "alpha")
     write_scaffold(home.root, workflows=True)
     home.edit("alpha", SOUND, DOUBLED)
+    home.approve("alpha")
     gate, shard, merge = (shutil.copytree(home.root, tmp_path / name) for name in ("gate", "shard", "merge"))
 
     assert run("chatfuzz.yml", "gate", gate) == [1]

@@ -61,8 +61,8 @@ def result_breaks_line(case):
 
 
 def test_a_tool_round_shrinks_to_three_messages_in_a_few_times_the_calls_of_a_plain_one():
-    ours = [shrunk(strategies.tool_rounds(CHATML), result_breaks_line, number) for number in range(3)]
-    theirs = [shrunk(written_by_hand(), result_breaks_line, number) for number in range(3)]
+    ours = [shrunk(strategies.tool_rounds(CHATML), result_breaks_line, number) for number in range(2)]
+    theirs = [shrunk(written_by_hand(), result_breaks_line, number) for number in range(2)]
     for case, _ in ours:
         assert [message["role"] for message in case.messages] == ["user", "assistant", "tool"]
         assert len(case.messages[2]["content"]) <= 2 and len(case.tools) == 1

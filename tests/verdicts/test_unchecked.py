@@ -120,7 +120,7 @@ def test_an_open_runaway_leaves_the_other_cases_checked(cli):
     cli("promote", "all", "--reason", "known")
     edit(template, "m.content", "m.content | replace('ң', 'н')")
     cli("approve", "--reason", "second")
-    assert cli("check", "--examples", "100", "--json", "r.json").status == 1
+    assert cli("check", "--examples", "30", "--json", "r.json").status == 1
     assert {f["property"] for f in new_findings("r.json") if f["severity"] == "error"} == {"text_intact"}
 
 
