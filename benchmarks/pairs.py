@@ -29,7 +29,7 @@ from tests.serving import gateways
 from tests.serving.runs import PROPERTIES
 from tests.variants import CHATML, Variant
 
-PAIRS = 400
+PAIRS = 200
 _SEEDS = range(1, 6)
 
 
@@ -113,7 +113,7 @@ def pairs(options: Options) -> Iterator[Row]:
         ),
     )
     for label, make, properties, possible in kinds:
-        firsts = random.sample(sorted({first for first, _ in possible}), 25)
+        firsts = random.sample(sorted({first for first, _ in possible}), 16)
         chosen = random.sample([pair for pair in possible if pair[0] in firsts], PAIRS)
         groups = [(first, [b for a, b in chosen if a == first]) for first in firsts]
         results = [r for group in options.map(partial(_beside, make, properties), groups) for r in group]
