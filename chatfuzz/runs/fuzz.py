@@ -135,7 +135,10 @@ class Campaign:
             late = [
                 finding
                 for finding, when in _saved(job)
-                if finding.id not in reported and when != account.saved_before.get(finding.id)
+                if finding.id not in reported
+                and when != account.saved_before.get(finding.id)
+                # Another run may be trying the same source through another path.
+                and finding.reproduce[:-2] == job.command()
             ]
             update = {
                 "findings": [*result.findings, *late],

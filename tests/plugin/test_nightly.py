@@ -16,8 +16,9 @@ from chatfuzz.runs import fuzz
 from chatfuzz.runs.check import Job, opened
 from chatfuzz.runs.fuzz import Budget, Campaign
 from chatfuzz.runs.rounds import VARIED
-from chatfuzz.storage.findings import import_findings
+from chatfuzz.storage.findings import import_findings, save_finding
 from tests.plugin.support import CHATFUZZ, MATRIX, PYTEST, SOUND, Home, having, started, wait_for
+from tests.reports.samples import finding as sample_finding
 
 # A costly property, which sees one case in four, and fails on one in six of the short ones.
 RARE = '''
@@ -193,6 +194,14 @@ def test_a_worker_that_dies_in_a_round_leaves_its_findings_and_its_seed(home):
     (result,) = made.results()
     assert "status 9" in result.error and any("seed 51" in note for note in result.notes)
     assert [finding.seed for finding in result.findings if finding.property == "late"] == [51]
+
+
+def test_what_another_run_saves_meanwhile_is_not_taken_for_this_ones(home):
+    job = Job(home.project, None, home.family("alpha"))
+    made = Campaign([job], Budget(examples=0))
+    for id, command in (("own-00000000", job.command()), ("other-00000000", job.command("--adapter", "a:b"))):
+        save_finding(home.project, "alpha", sample_finding(id, reproduce=[*command, "--case", "saved.json"]))
+    assert [found.id for found in made.results()[0].findings] == ["own-00000000"]
 
 
 def reach_the_late_fault(home, process):
