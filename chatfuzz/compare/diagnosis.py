@@ -166,7 +166,9 @@ class Diagnosis:
         if suffix.strip() == eos:
             return Difference(Damage.EOS_APPENDED)
         if suffix.strip() and (suffix.strip() in header or (header and header in suffix)):
-            return Difference(Damage.HEADER_TWICE, f"{suffix!r} is appended although the template writes it")
+            more = "" if suffix.strip() in header else suffix.replace(header, "", 1).strip()
+            detail = f"{suffix!r} is appended although the template writes it"
+            return Difference(Damage.HEADER_TWICE, detail, extent=frozenset(filter(None, [more])))
         return Difference(Damage.TEXT_APPENDED, texts.change("", suffix))
 
     def _without_default_system(self, view: View, actual: str) -> View:

@@ -181,7 +181,7 @@ def test_render_gives_what_transformers_gives(cli, tmp_path):
     assert (
         ran.status == 0
         and "Сәлем\\x1b[2J<|im_end|>\\n\n" in ran.out
-        and f"{ids[0]}  '<|im_start|>'" in ran.out
+        and f"{ids[0]} '<|im_start|>'" in " ".join(ran.out.split())
     )
 
 

@@ -67,6 +67,18 @@ def test_a_gateway_whose_open_fault_grows_is_red(tmp_path, name):
     assert new and {regression.id for regression in new}.isdisjoint(regression.id for regression in known)
 
 
+def test_a_header_that_is_known_to_be_added_again_does_not_excuse_more_after_it():
+    faithful = gateways.Gateway(thinking().bundle)
+
+    def appending(text, known=()):
+        more = thinking().reference.encode(text)
+        return check(thinking(), lambda r: faithful.ids(r) + more, regressions=known, examples=0).failing()
+
+    header = "<|im_start|>assistant\n"
+    known = [Regression.of(finding, "mine", "open", "Known.") for finding in appending(header)]
+    assert known and not appending(header, known) and appending(f"{header}<|im_end|>", known)
+
+
 def test_the_extent_is_saved_and_promoted(cli):
     cli("init", write("t.jinja", PLAIN), "--name", "mine", "--adapter", gateway(TRIM))
     assert ["user"] in [finding["covers"] for finding in gate(cli)[1]]
