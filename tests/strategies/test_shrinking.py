@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
 
 from chatfuzz import strategies
 from chatfuzz.data import build
@@ -13,6 +14,13 @@ from tests.variants import contract_of
 
 CHATML = contract_of("chatml")
 TEXT = st.text(st.sampled_from("abc 0\n<ә"))
+
+
+@pytest.fixture(autouse=True)
+def _without_local_constants(monkeypatch):
+    """Hypothesis draws on the constants of whichever modules other tests have loaded."""
+    monkeypatch.setattr(providers.HypothesisProvider, "_local_constants", providers.Constants())
+    monkeypatch.setattr(providers, "CONSTANTS_CACHE", providers.LRUCache(1024))
 
 
 def shrunk(strategy, fails, number=0):
