@@ -112,4 +112,9 @@ def _tokenizer_of(bundle: Bundle) -> dict[str, str | None]:
     prefix = "tokenizer/" if any(name.startswith("tokenizer/") for name in bundle.files) else ""
     if config := bundle.files.get(prefix + CONFIG):
         return {"folder": str(config.parent), "backend": None}
+    if not hasattr(bundle.tokenizer, "backend_tokenizer"):
+        raise SourceError(
+            f"{bundle.source}: its tokenizer is llama.cpp's, which another Python cannot be given. "
+            "Give the original model with --tokenizer."
+        )
     return {"folder": None, "backend": bundle.tokenizer.backend_tokenizer.to_str()}

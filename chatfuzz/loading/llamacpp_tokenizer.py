@@ -42,13 +42,6 @@ class LlamaCppTokenizer(PreTrainedTokenizer):
     def vocab_size(self) -> int:
         return len(self._tokens)
 
-    @property
-    def backend_tokenizer(self) -> Any:
-        raise SourceError(
-            f"{self._name}: its tokenizer is llama.cpp's, which another Python cannot be given. "
-            "Give the original model with --tokenizer."
-        )
-
     def __len__(self) -> int:
         return len(self._tokens)
 
