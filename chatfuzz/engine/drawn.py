@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import chain, count, cycle, islice
-from typing import Any
+from typing import Any, TypeVar
 
 from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException
@@ -27,6 +27,8 @@ from chatfuzz.strategies.text import texts, vocabulary_text
 from chatfuzz.strategies.tools import Use, id_forms, tool_results, tool_uses
 from chatfuzz.strategies.unicode import every_block, places
 from chatfuzz.strategies.values import FLOATS, INTEGERS, SHAPED
+
+T = TypeVar("T")
 
 _BATCH = 480
 """Cases from one stock."""
@@ -70,7 +72,7 @@ class Stock:
     def uses(self) -> list[Use]:
         return draw(tool_uses(self._short), 8, self._seed)
 
-    def turned(self, items: Sequence[str]) -> list[str]:
+    def turned(self, items: Sequence[T]) -> list[T]:
         """From a place that depends on the seed, so that other seeds reach what this one has no room for."""
         start = self.offset % max(len(items), 1)
         return [*items[start:], *items[:start]]

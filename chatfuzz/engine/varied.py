@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import TypeVar
 
 from hypothesis import strategies as st
 
@@ -20,8 +19,6 @@ from chatfuzz.strategies.drawing import draw
 from chatfuzz.strategies.hints import hints_of
 from chatfuzz.strategies.hosts import Hosts
 from chatfuzz.strategies.variations import Edits, tool_key, variations
-
-T = TypeVar("T")
 
 _ARGUMENTS_EACH = 3
 _CHARACTERS_A_CASE = 20_000
@@ -40,7 +37,7 @@ class Alike:
     def __init__(self, subject: Subject, samples: Samples, number: int, seed: int) -> None:
         self._subject, self._number, self._seed = subject, number, seed
         self._stock = stock_for(f"{seed}/0")
-        self._requests = self._turned(samples.requests)
+        self._requests = self._stock.turned(samples.requests)
         self._arguments: dict[str, list[Json]] = {}
         self.calls: list[Case] = []
         self.unmet = 0
@@ -50,7 +47,7 @@ class Alike:
         offers = [samples.tools, *(request.tools or [] for request in self._requests)]
         tools = {tool_key(tool): (tool, offer) for offer in offers for tool in offer}
         callable_ = [pair for pair in tools.values() if isinstance(function_of(pair[0]).get("name"), str)]
-        for tool, offer in self._turned(callable_)[: number // 2 + 1]:
+        for tool, offer in self._stock.turned(callable_)[: number // 2 + 1]:
             valid = self._arguments[tool_key(tool)] = self._valid(tool)
             self.unmet += not valid
             self.calls.append(self._calling(tool, offer, valid))
@@ -70,10 +67,6 @@ class Alike:
             if room > 0:
                 room -= len(case.key)
                 yield case.coming_from("file")
-
-    def _turned(self, items: Sequence[T]) -> list[T]:
-        start = self._stock.offset % max(len(items), 1)
-        return [*items[start:], *items[:start]]
 
     def _valid(self, tool: Json) -> list[Json]:
         text = st.sampled_from([one for one in self._stock.texts if len(one) < 200] or self._stock.texts)
